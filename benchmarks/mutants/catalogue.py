@@ -1,13 +1,11 @@
-"""Every mutant by its kind, and the third of them that is held out."""
+"""Every mutant by its kind, and the names of those that are held out."""
 
-import random
+from benchmarks.mutants import geometry, held_out, modern, numbers, options, sizes
 
-from benchmarks.mutants import geometry, modern, numbers, options, sizes
+_FILES = {each.__name__.rpartition(".")[2]: each for each in (sizes, geometry, numbers, options, modern)}
 
-KINDS = {
-    each.__name__.rpartition(".")[2]: each.MUTANTS for each in (sizes, geometry, numbers, options, modern)
-}
+KINDS = {kind: file.MUTANTS + held_out.KINDS[kind] for kind, file in _FILES.items()}
 MUTANTS = {mutant.name: mutant for mutants in KINDS.values() for mutant in mutants}
 
-HELD_OUT = frozenset(random.Random(15).sample(sorted(MUTANTS), len(MUTANTS) // 3))
+HELD_OUT = frozenset(mutant.name for mutants in held_out.KINDS.values() for mutant in mutants)
 """These only measure. No spec, no rule of the fuzzer and no choice of the smoke tier may look at them."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from generators.graph.model import Quantization
 from generators.operators.evaluation import ACTIVATION_RANGES
+from generators.operators.windows import windows
 
 
 def _along(y, axis, change):
@@ -187,3 +188,99 @@ def softmax_over(count):
         return right / right[..., : count(c.channels)].sum(-1, keepdims=True)
 
     return with_real(change)
+
+
+def drops_inputs(count):
+    return lambda c: c.computed(values=[each * (place < count) for place, each in enumerate(c.values)])
+
+
+def nan_where(find):
+    return lambda c: np.where(find(c), np.nan, c.y)
+
+
+undilated = with_options(dilation_h_factor=1, dilation_w_factor=1)
+first_scale = with_quantization(1, lambda scales: scales[0])
+
+
+def with_bias(change):
+    return lambda c: with_operand(3 if c.name == "TRANSPOSE_CONV" else 2, lambda _, bias: change(bias))(c)
+
+
+def keeps_last_block(size):
+    """Each block of a convolution's terms overwrites the sums of those before it."""
+
+    def change(c, weights):
+        return weights * (np.arange(c.depth) >= (c.depth - 1) // size * size).reshape(weights.shape[1:])
+
+    return with_operand(1, change)
+
+
+def repeats_at(step, axis):
+    """The first row of each further stripe is computed from the one before it."""
+
+    def effect(c):
+        places = np.arange(c.y.shape[axis])
+        return c.y.take(places - ((places > 0) & (places % step == 0)), axis)
+
+    return effect
+
+
+def offset_wraps(count):
+    """The input is read through an offset that is too narrow."""
+    return with_operand(0, lambda _, x: np.resize(x.ravel()[:count], x.shape))
+
+
+def skips_last_rows(tile):
+    """Of the result as a matrix, the rows after the last whole tile are never written."""
+    return lambda c: skips_remainder(tile * c.units)(c)
+
+
+def stops_after_rows(count):
+    return lambda c: stops_at(count * c.units)(c)
+
+
+def scales_wrap(count):
+    """Later channels take the scales of the first so many."""
+    return with_quantization(1, lambda scales: np.resize(scales[:count], scales.shape))
+
+
+def with_block_scales(change):
+    def effect(c):
+        x, weights, *rest = c.operands
+        changed = replace(weights.quantization, scale=change(weights.quantization.scale))
+        return c.computed(operands=[x, replace(weights, quantization=changed), *rest])
+
+    return effect
+
+
+def reads_shifted(axis, by=1):
+    return with_operand(0, lambda _, x: np.roll(x, by, axis))
+
+
+def pads_in_front(c):
+    """The odd row and column of SAME padding come first, as in the mirrored image."""
+    mirrored = [each[:, ::-1, ::-1] if place < 2 else each for place, each in enumerate(c.values)]
+    results = c.computed(values=mirrored)
+    return results and results[0][:, ::-1, ::-1]
+
+
+def share_inside(c):
+    """For each window of a pool, how much of it is not padding."""
+    inside = windows(np.ones((1, *c.x.shape[1:3], 1)), c.window, c.strides, (1, 1), c.option("padding"))
+    return inside.mean(axis=(3, 4))
+
+
+def adds_zero_point_in_16_bits(c):
+    """The rescaled sum saturates at 16 bits, but adding the zero point to it wraps."""
+    steps = np.rint(c.exact / c.scale()).clip(-32768, 32767)
+    return wrapped(steps + c.zero_point(), 16).clip(np.iinfo(c.y.dtype).min, np.iinfo(c.y.dtype).max)
+
+
+def filter_sums(c):
+    return c.w.reshape(c.units, -1).sum(1, dtype=int)
+
+
+def wraps_filter_sums(c):
+    """The input's zero point is folded into the bias, times each filter's sum in 16 bits."""
+    lost = filter_sums(c) - wrapped(filter_sums(c), 16)
+    return with_accumulator(lambda sums: sums + c.zero_point(0) * lost)(c)

@@ -6,26 +6,10 @@ import numpy as np
 
 from benchmarks.mutants import effects as e
 from benchmarks.mutants.call import Mutant as M
-from benchmarks.mutants.sizes import BMM, CONV, DW, FC, TCONV
+from benchmarks.mutants.conditions import is_global, is_grouped, is_pattern, permutes
+from benchmarks.mutants.sizes import BMM, CONV, DW, FC, TCONV, past
 
 POOLS, RESIZE = "MAX_POOL_2D AVERAGE_POOL_2D", "RESIZE_BILINEAR"
-
-
-def _is_global(c):
-    return c.window == c.x.shape[1:3] and not c.same
-
-
-def _is_pattern(c, place, *kept):
-    """Whether a broadcast operand has the result's size on just these axes, and 1 on the others."""
-    shape = (1,) * (c.y.ndim - c.values[place].ndim) + c.values[place].shape
-    return len(kept) == c.y.ndim and all(
-        size == whole > 1 if keeps else size == 1 < whole or not axis
-        for axis, (size, whole, keeps) in enumerate(zip(shape, c.y.shape, kept, strict=True))
-    )
-
-
-def _permutes(c, *order):
-    return tuple(c.w) == order and min(c.x.shape[1:]) > 1
 
 
 # fmt: off
@@ -44,20 +28,41 @@ MUTANTS = [
     M("conv_audio_filter", CONV, "int8", lambda c: c.channels == 1 and c.window[0] >= 8 and c.window[0] != c.window[1], e.shifted(1), "espressif/esp-nn#23"),
     M("conv_5x5_strided", CONV, "float32", lambda c: c.window == (5, 5) and c.strides == (2, 2), e.repeats_last(1), "fujitsu/oneDNN#43"),
     M("conv_many_groups", CONV, "", lambda c: c.channels // c.w.shape[3] >= 8, e.repeats_last(-1)),
+    M("conv_same_loses_the_last_padding", CONV, "int8", lambda c: c.window == (3, 3) and c.strides == (2, 2) and c.same and c.x.shape[1] % 2 == 0, e.repeats_last(1), "espressif/esp-nn#31"),
+    M("conv_even_filter_pads_in_front", CONV, "", lambda c: c.same and c.strides == (1, 1) and c.window[1] % 2 == 0, e.pads_in_front),
+    M("conv_one_output_row_as_1d", CONV, "int8", lambda c: c.y.shape[1] == 1 < c.window[0] and c.y.shape[2] > 1, lambda c: e.drops_terms(lambda depth: depth // c.window[0])(c), "ARM-software/CMSIS_5#1542"),
+    M("conv_filter_beyond_the_image", CONV, "", lambda c: c.same and c.window[1] > c.x.shape[2] > 1, e.reads_shifted(2)),
+    M("conv_row_filter_of_seven", CONV, "float32", lambda c: c.window == (1, 7) and c.same and c.x.shape[1] > 1, e.shifted(2)),
+    M("conv_large_overlapping_stem", CONV, "", lambda c: min(c.window) >= 9 and 1 < c.strides[0] < c.window[0], e.drops_terms(lambda depth: depth * 8 // 9)),
+    M("conv_filter_covers_the_image", CONV, "", lambda c: is_global(c) and min(c.window) > 1 and c.channels > 1, e.with_operand(1, lambda _, w: w.transpose(0, 3, 1, 2).reshape(w.shape))),
+    M("conv_strides_swapped", CONV, "", lambda c: c.strides[0] != c.strides[1] and min(c.x.shape[1:3]) > 1, e.with_options(stride_h=lambda c: c.strides[1], stride_w=lambda c: c.strides[0])),
+    M("conv_dilated_along_one_side", CONV, "", lambda c: c.dilations[0] != c.dilations[1] and min(c.window) > 1, e.with_options(dilation_w_factor=lambda c: c.dilations[0]), "tenstorrent/tt-metal#19542"),
+    M("conv_valid_with_unused_columns", CONV, "float32", lambda c: not c.same and c.window[1] > 1 and (c.x.shape[2] - c.window[1]) % c.strides[1], e.reads_shifted(2, -1)),
+    M("conv_groups_of_four_channels", CONV, "float32", lambda c: is_grouped(c) and c.w.shape[3] == 4 and c.window == (3, 3), lambda c: e.index_wraps(c.units * 4 // c.channels, -1)(c)),
     M("depthwise_5x5_even_image", DW, "int8", lambda c: c.window == (5, 5) and c.strides == (2, 2) and c.same and c.x.shape[2] % 2 == 0, e.shifted(2)),
     M("depthwise_7x7", DW, "float32", lambda c: c.window == (7, 7) and min(c.x.shape[1:3]) >= 7, e.drops_terms(lambda _: 48)),
     M("depthwise_long_1d", DW, "", lambda c: min(c.window) == 1 and max(c.window) >= 15, e.drops_terms(lambda depth: depth - 1), "ARM-software/ComputeLibrary#904"),
-    M("depthwise_global", DW, "", lambda c: _is_global(c) and c.depth > 1, e.drops_terms(lambda depth: depth - 1)),
+    M("depthwise_global", DW, "", lambda c: is_global(c) and c.depth > 1, e.drops_terms(lambda depth: depth - 1)),
     M("depthwise_stride_beyond_filter", DW, "", lambda c: c.strides[0] > c.window[0], e.with_options(stride_h=lambda c: c.window[0])),
     M("depthwise_odd_multiplier", DW, "int8", lambda c: c.channels > 1 and c.units // c.channels in (3, 5, 7), e.shifted(-1)),
+    M("depthwise_padding_on_one_side", DW, "int8", lambda c: c.same and c.strides == (2, 2) and c.x.shape[1] % 2 != c.x.shape[2] % 2 and c.channels % 16 == 0, e.repeats_last(1), "espressif/esp-nn#30"),
+    M("depthwise_of_one_channel", DW, "int8", lambda c: c.channels == 1 and c.units >= 8, e.with_operand(1, lambda c, w: w.reshape(c.units, -1).T.reshape(w.shape))),
+    M("depthwise_5x5_on_a_small_image", DW, "", lambda c: c.window == (5, 5) and c.same and 1 < c.x.shape[2] < 5, e.repeats_last(2)),
     M("transpose_conv_from_one_pixel", TCONV, "", lambda c: c.x.shape[1:3] == (1, 1), e.with_operand(1, lambda _, w: w[:, ::-1, ::-1])),
     M("transpose_conv_large_stride", TCONV, "", lambda c: max(c.strides) >= 4, e.shifted(2), "Xilinx/Vitis-AI#517"),
     M("transpose_conv_1d", TCONV, "", lambda c: c.x.shape[1] == 1 == c.window[0] and c.strides[1] > 1, e.repeats_last(2), "PINTO0309/onnx2tf#56"),
     M("transpose_conv_same_with_gaps", TCONV, "", lambda c: c.same and c.strides[0] > c.window[0], e.shifted(1)),
-    M("average_pool_global_oblong", "AVERAGE_POOL_2D", "", lambda c: _is_global(c) and c.window[0] != c.window[1], e.with_real(lambda c, y: y * c.window[1] / c.window[0])),
-    M("max_pool_global", "MAX_POOL_2D", "int8", lambda c: _is_global(c) and c.channels >= 16, e.with_options(filter_height=1, stride_h=999)),
+    M("transpose_conv_padding_within_a_stride", TCONV, "int8", lambda c: c.same and c.window[0] > c.strides[0] and (c.window[0] - c.strides[0]) // 2 % c.strides[0], e.shifted(1), "ARM-software/CMSIS-NN#230"),
+    M("transpose_conv_oblong_filter", TCONV, "", lambda c: c.same and abs(c.window[0] - c.window[1]) > 1 and min(c.y.shape[1:3]) > 1, lambda c: np.roll(c.y, (1, -1), (1, 2)), "tensorflow/tensorflow#24151"),
+    M("transpose_conv_odd_output", TCONV, "", lambda c: c.same and c.strides[1] > 1 and c.y.shape[2] % c.strides[1], e.shifted(2)),
+    M("transpose_conv_2x2_as_pixel_shuffle", TCONV, "float32", lambda c: c.window == c.strides == (2, 2), e.with_operand(1, lambda _, w: w.swapaxes(1, 2))),
+    M("average_pool_global_oblong", "AVERAGE_POOL_2D", "", lambda c: is_global(c) and c.window[0] != c.window[1], e.with_real(lambda c, y: y * c.window[1] / c.window[0])),
+    M("max_pool_global", "MAX_POOL_2D", "int8", lambda c: is_global(c) and c.channels >= 16, e.with_options(filter_height=1, stride_h=999)),
     M("max_pool_pyramid", "MAX_POOL_2D", "", lambda c: c.same and c.strides == (1, 1) and min(c.window) >= 9, e.with_options(filter_height=7, filter_width=7)),
+    M("max_pool_stem_pads_in_front", "MAX_POOL_2D", "", lambda c: c.same and c.window == (3, 3) and c.strides == (2, 2) and c.x.shape[1] % 2 == 0, e.pads_in_front),
+    M("max_pool_2x2_of_stride_one", "MAX_POOL_2D", "", lambda c: c.same and c.window == (2, 2) and c.strides == (1, 1), e.repeats_last(2)),
     M("pool_column_window", POOLS, "", lambda c: c.window[0] > 1 == c.window[1], e.with_options(filter_height=1)),
+    M("pool_of_one_pixel_ignores_stride", POOLS, "", lambda c: c.window == (1, 1) and max(c.strides) > 1, lambda c: c.x),
     M("average_pool_partial_window", "AVERAGE_POOL_2D", "int8", lambda c: c.same and c.window == c.strides and c.x.shape[2] % c.window[1], e.repeats_last(2)),
     M("matmul_one_query", BMM, "float32", lambda c: c.rows == 1 and c.y.ndim == 4 and c.y.shape[1] > 1, e.index_wraps(1, 1)),
     M("matmul_shared_key_head", BMM, "", lambda c: c.x.ndim == c.w.ndim == 4 and c.w.shape[1] == 1 < c.x.shape[1] and c.batch > 1, e.with_operand(1, lambda _, b: b[:1]), "NVIDIA/cudnn-frontend#223"),
@@ -66,28 +71,42 @@ MUTANTS = [
     M("matmul_left_of_lower_rank", BMM, "", lambda c: c.x.ndim == 2 < c.w.ndim, e.first_batch_only, "microsoft/onnxruntime#24908"),
     M("fc_one_token", FC, "", lambda c: c.x.ndim == 3 and c.x.shape[1] == 1 < c.batch, e.first_batch_only),
     M("fc_depth_of_one", FC, "", lambda c: c.depth == 1, e.shifted(-1)),
-    M("add_attention_mask", "ADD", "float32", lambda c: _is_pattern(c, 1, 1, 0, 0, 1), e.tiles_operand(1)),
-    M("add_causal_mask", "ADD", "float32", lambda c: _is_pattern(c, 1, 0, 0, 1, 1), e.repeats_last(1)),
-    M("mul_spatial_gate", "MUL", "", lambda c: _is_pattern(c, 1, 1, 1, 1, 0), e.tiles_operand(1), "tensorflow/tensorflow#61594"),
-    M("mul_excitation_on_the_left", "MUL", "int8", lambda c: _is_pattern(c, 0, 1, 0, 0, 1), e.tiles_operand(0)),
-    M("sub_mean_of_each_row", "SUB", "", lambda c: _is_pattern(c, 1, 1, 1, 0), e.tiles_operand(1), "tensorflow/tensorflow#56983"),
+    M("fc_flattens_channels_first", FC, "", lambda c: c.x.ndim == 4 and c.depth > c.channels > 1, e.with_operand(0, lambda _, x: x.transpose(0, 3, 1, 2).reshape(x.shape))),
+    M("add_attention_mask", "ADD", "float32", lambda c: is_pattern(c, 1, 1, 0, 0, 1), e.tiles_operand(1)),
+    M("add_causal_mask", "ADD", "float32", lambda c: is_pattern(c, 1, 0, 0, 1, 1), e.repeats_last(1)),
+    M("mul_spatial_gate", "MUL", "", lambda c: is_pattern(c, 1, 1, 1, 1, 0), e.tiles_operand(1), "tensorflow/tensorflow#61594"),
+    M("mul_excitation_on_the_left", "MUL", "int8", lambda c: is_pattern(c, 0, 1, 0, 0, 1), e.tiles_operand(0)),
+    M("mul_column_on_the_left", "MUL", "float32", lambda c: is_pattern(c, 0, 0, 1, 0), e.tiles_operand(0), "tensorflow/tensorflow#60043"),
+    M("mul_rotary_table_over_heads", "MUL", "float32", lambda c: is_pattern(c, 1, 0, 1, 0, 1), e.tiles_operand(1)),
+    M("mul_excitation_of_each_batch", "MUL", "", lambda c: is_pattern(c, 1, 1, 0, 0, 1), e.with_operand(1, lambda _, b: b[:1])),
+    M("prelu_slope_for_each_pixel", "PRELU", "", lambda c: c.w.ndim >= 3 and c.w.size > c.w.shape[-1], e.with_operand(1, lambda _, a: np.resize(a.ravel()[: a.shape[-1]], a.shape))),
+    M("sub_mean_of_each_row", "SUB", "", lambda c: is_pattern(c, 1, 1, 1, 0), e.tiles_operand(1), "tensorflow/tensorflow#56983"),
     M("sub_channels_on_the_left", "SUB", "int8", lambda c: c.x.ndim == 1 < c.w.ndim and c.x.size > 1 and not c.is_constant(0), e.swaps_operands),
-    M("div_row_on_the_right", "DIV", "float32", lambda c: c.y.ndim == 2 and _is_pattern(c, 1, 1, 0), e.tiles_operand(1), "Tencent/ncnn#4508"),
-    M("add_channels_first", "ADD MUL", "", lambda c: _is_pattern(c, 1, 0, 1, 0, 0), e.tiles_operand(1)),
+    M("div_row_on_the_right", "DIV", "float32", lambda c: c.y.ndim == 2 and is_pattern(c, 1, 1, 0), e.tiles_operand(1), "Tencent/ncnn#4508"),
+    M("add_channels_first", "ADD MUL", "", lambda c: is_pattern(c, 1, 0, 1, 0, 0), e.tiles_operand(1)),
+    M("add_row_and_column", "ADD SUB", "", lambda c: c.y.ndim > 1 and c.y.shape not in (c.values[0].shape, c.w.shape) and min(c.values[0].size, c.w.size) > 1, e.tiles_operand(0)),
+    M("add_positions_to_each_batch", "ADD", "", lambda c: is_pattern(c, 1, 0, 1, 1) and len(c.y) > 1, e.first_batch_only),
     M("comparison_rank5_broadcast", "EQUAL LESS GREATER", "", lambda c: c.y.ndim == 5 and c.broadcasts, e.first_batch_only),
     M("select_mask_over_heads", "SELECT_V2", "", lambda c: c.y.ndim == 4 and c.values[0].shape != c.y.shape, e.tiles_operand(0)),
     M("softmax_one_query", "SOFTMAX", "", lambda c: c.x.ndim == 4 and c.x.shape[2] == 1 < c.x.shape[1], e.index_wraps(1, 1)),
     M("softmax_two_classes", "SOFTMAX", "int8", lambda c: c.channels == 2, e.shifted(-1)),
+    M("softmax_rows_of_an_image", "SOFTMAX", "int8", lambda c: c.x.ndim == 4 and min(c.x.shape[1:3]) > 1, e.index_wraps(1, 1), "ARM-software/CMSIS_5#1441"),
     M("mean_of_one_axis_of_four", "MEAN", "", lambda c: c.x.ndim == 4 and c.axes == [2], e.reduces_only(lambda _: 1), "tensorflow/tensorflow#44060"),
     M("mean_group_norm", "MEAN", "float32", lambda c: c.x.ndim == 5 and len(c.axes) == 3, e.reduces_only(lambda count: count - 1)),
     M("sum_over_axis_of_one", "SUM MEAN", "int8", lambda c: c.count == 1 and len(c.axes), lambda c: c.x),
     M("arg_max_of_each_pixel", "ARG_MAX", "", lambda c: c.x.ndim == 4 and c.axes == [3], e.repeats_last(2)),
-    M("transpose_heads", "TRANSPOSE", "", lambda c: _permutes(c, 0, 2, 1, 3), lambda c: c.x),
-    M("transpose_last_two_of_three", "TRANSPOSE", "int8", lambda c: _permutes(c, 0, 2, 1) and c.batch > 1, e.first_batch_only),
-    M("transpose_channel_shuffle", "TRANSPOSE", "", lambda c: _permutes(c, 0, 1, 2, 4, 3), lambda c: c.x),
+    M("transpose_heads", "TRANSPOSE", "", lambda c: permutes(c, 0, 2, 1, 3), lambda c: c.x),
+    M("transpose_last_two_of_three", "TRANSPOSE", "int8", lambda c: permutes(c, 0, 2, 1) and c.batch > 1, e.first_batch_only),
+    M("transpose_channel_shuffle", "TRANSPOSE", "", lambda c: permutes(c, 0, 1, 2, 4, 3), lambda c: c.x),
+    M("transpose_window_partition", "TRANSPOSE", "", lambda c: permutes(c, 0, 1, 3, 2, 4, 5), lambda c: c.x),
+    M("transpose_colours_to_the_end", "TRANSPOSE", "", lambda c: permutes(c, 0, 2, 3, 1) and c.units == 3, e.shifted(-1)),
     M("resize_by_eight", RESIZE, "", lambda c: c.y.shape[2] == 8 * c.x.shape[2] > 8, e.repeats_last(2)),
     M("resize_by_four", "RESIZE_NEAREST_NEIGHBOR", "", lambda c: c.y.shape[1:3] == (4 * c.x.shape[1], 4 * c.x.shape[2]), e.shifted(2)),
+    M("resize_by_a_fraction", "RESIZE_NEAREST_NEIGHBOR", "", lambda c: past(c.y.shape[2], c.x.shape[2]), lambda c: c.y[:, :, np.arange(c.y.shape[2]) * c.y.shape[2] // (c.y.shape[2] // c.x.shape[2] * c.x.shape[2]) % c.y.shape[2]]),
+    M("depth_to_space_channels_first", "DEPTH_TO_SPACE", "", lambda c: c.units == 3 and c.option("block_size") > 1, e.with_operand(0, lambda _, x: x.reshape(*x.shape[:3], 3, -1).mT.reshape(x.shape))),
+    M("batch_to_space_crops_only_the_end", "BATCH_TO_SPACE_ND", "", lambda c: c.values[2][:, 0].any(), e.with_operand(2, lambda _, crops: crops.sum(1, keepdims=True) * [0, 1])),
     M("resize_far_down", RESIZE, "", lambda c: c.x.shape[2] >= 4 * c.y.shape[2] > 4, e.with_operand(0, lambda _, x: np.roll(x, 1, 2))),
+    M("resize_from_one_pixel", RESIZE, "", lambda c: c.x.shape[1:3] == (1, 1) and c.y.shape[1] > 1, e.stops_at(1, 1)),
     M("strided_slice_focus", "STRIDED_SLICE", "", lambda c: c.x.ndim == 4 and tuple(c.values[3]) == (1, 2, 2, 1), e.with_operand(0, lambda _, x: np.roll(x, 1, 2))),
     M("concatenation_of_odd_channels", "CONCATENATION", "int8", lambda c: c.y.ndim == 4 and c.axis == 1, e.shifted(1), "google/sling#50"),
     M("pad_channels_only", "PAD", "", lambda c: c.x.ndim == 4 and not c.w[:3].any() and c.w[3].any(), e.shifted(-1)),
