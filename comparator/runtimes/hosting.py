@@ -129,7 +129,7 @@ def _arrays(outputs: Any) -> list[Array]:
 def _copies(outputs: list[Array], writer: SegmentWriter) -> list[Any]:
     """For outputs that a later run could overwrite."""
     is_large = sum(each.nbytes for each in outputs) >= SMALLEST_SHARED_TOTAL
-    return [writer.copy(each) if is_large else each.copy() for each in outputs]
+    return writer.copies(outputs) if is_large else [each.copy() for each in outputs]
 
 
 def _factory(target: str, arguments: Sequence[object]) -> Callable[[], Any]:

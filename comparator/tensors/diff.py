@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from comparator.tensors.blocks import Differences, in_blocks
+from comparator.tensors.blocks import BLOCK, Differences, in_blocks
 from comparator.tensors.rules import DEFAULT, EXACTLY, FLOAT32_EPSILON, Rule, Tolerance
 from generators.graph.elements import Array, type_name_of
 from generators.graph.model import Quantization, Tensor
@@ -117,7 +117,9 @@ def identical(first: Array, second: Array) -> bool:
         return False
     if first.dtype.kind == "O":
         return bool((first == second).all())
-    return all(
+    if first.size <= BLOCK:
+        return first.tobytes() == second.tobytes()
+    return (first.ctypes.data, first.strides) == (second.ctypes.data, second.strides) or all(
         ours.tobytes() == theirs.tobytes() for _, (ours, theirs) in in_blocks([first, second], first.dtype)
     )
 

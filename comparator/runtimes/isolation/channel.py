@@ -160,6 +160,7 @@ def _pickled(message: Any) -> tuple[bytes, list[memoryview | SharedBytes]]:
 
     pickled = pickle.dumps(message, 5, buffer_callback=stays_in_pickle)
     if sum(map(len, buffers)) >= SMALLEST_SHARED_TOTAL:
-        writer = SegmentWriter()
-        buffers = [writer.add(memoryview(e)) if len(e) >= SMALLEST_SHARED_ARRAY else e for e in buffers]
+        large = [memoryview(each) for each in buffers if len(each) >= SMALLEST_SHARED_ARRAY]
+        shared = iter(SegmentWriter().add(large))
+        buffers = [next(shared) if len(each) >= SMALLEST_SHARED_ARRAY else each for each in buffers]
     return pickled, buffers

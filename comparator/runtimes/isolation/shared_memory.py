@@ -1,7 +1,8 @@
 """Large arrays on their way to another process.
 
 The sender copies each one, once, into a segment of shared memory. The receiver maps the segment and uses the
-arrays where they are. A segment is freed when the receiver drops the last of its arrays.
+arrays where they are. A segment is freed when the receiver drops the last of its arrays. Equal arrays
+share their memory, so the receiver should not write to them.
 """
 
 import ctypes
@@ -10,11 +11,14 @@ import os
 import pickle
 import tempfile
 import weakref
+from collections.abc import Sequence
 from functools import cache
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
+from comparator.tensors.diff import identical
 from generators.graph.elements import Array
 
 SMALLEST_SHARED_TOTAL = 2**23
@@ -22,6 +26,7 @@ SMALLEST_SHARED_TOTAL = 2**23
 SMALLEST_SHARED_ARRAY = 2**15
 """A smaller array is not worth keeping a segment alive for."""
 _FULL_SEGMENT = 2**23
+_SMALLEST_FOR_TWO_THREADS = 2**25
 _MOST_SEGMENTS_OF_A_SIZE = 32
 _ALIGNMENT = 64
 
@@ -74,7 +79,26 @@ class SegmentWriter:
         self._segment: Segment | None = None
         self._count = 0
 
-    def add(self, view: memoryview) -> SharedBytes:
+    def add(self, views: Sequence[memoryview]) -> list[SharedBytes]:
+        """Equal ones, such as the input and the result of a RESHAPE, get one copy between them."""
+        firsts = _first_equal(views)
+        places = {first: self._place(len(views[first])) for first in dict.fromkeys(firsts)}
+
+        def write(first: int) -> None:
+            write_at(places[first].segment.descriptor, views[first], places[first].offset)
+
+        if sum(place.size for place in places.values()) < _SMALLEST_FOR_TWO_THREADS:
+            list(map(write, places))
+        else:
+            from concurrent.futures import ThreadPoolExecutor
+
+            # Most of the time goes into getting new pages. Writers of one segment would wait for each other.
+            by_segment = [list(own) for _, own in groupby(places, lambda first: places[first].segment)]
+            with ThreadPoolExecutor(2) as pool:
+                list(pool.map(lambda own: list(map(write, own)), by_segment))
+        return [places[first] for first in firsts]
+
+    def _place(self, size: int) -> SharedBytes:
         # Each takes a descriptor until it is sent, so they grow as the message does.
         if (
             not self._segment
@@ -83,15 +107,33 @@ class SegmentWriter:
             self._segment = Segment()
             self._count += 1
         offset = self._segment.size + -self._segment.size % _ALIGNMENT
-        write_at(self._segment.descriptor, view, offset)
-        self._segment.size = offset + len(view)
-        return SharedBytes(self._segment, offset, len(view))
+        self._segment.size = offset + size
+        return SharedBytes(self._segment, offset, size)
 
-    def copy(self, array: Array) -> "Array | SharedArray":
-        """A copy of a C-contiguous array, for when it will have changed by the time the message is sent."""
-        if array.nbytes < SMALLEST_SHARED_ARRAY or array.dtype.hasobject:
-            return array.copy()
-        return SharedArray(self.add(array.reshape(-1).view(np.uint8).data), array)
+    def copies(self, arrays: Sequence[Array]) -> "list[Array | SharedArray]":
+        """Of C-contiguous arrays, for when they will have changed by the time the message is sent."""
+        large = [
+            number
+            for number, each in enumerate(arrays)
+            if each.nbytes >= SMALLEST_SHARED_ARRAY and not each.dtype.hasobject
+        ]
+        places = dict(
+            zip(large, self.add([arrays[n].reshape(-1).view(np.uint8).data for n in large]), strict=True)
+        )
+        return [SharedArray(places[n], each) if n in places else each.copy() for n, each in enumerate(arrays)]
+
+
+def _first_equal(views: Sequence[memoryview]) -> list[int]:
+    """For each, the position of an earlier one with the same bytes, or else its own."""
+    latest: dict[tuple[int, bytes], int] = {}
+    firsts = []
+    for number, view in enumerate(views):
+        # Only the latest that looks alike is compared, so that the work stays linear.
+        looks = len(view), bytes(view[:_ALIGNMENT]) + bytes(view[-_ALIGNMENT:])
+        if looks not in latest or not identical(*map(np.asarray, (views[latest[looks]], view))):
+            latest[looks] = number
+        firsts.append(latest[looks])
+    return firsts
 
 
 def mapped(descriptor: int) -> memoryview:

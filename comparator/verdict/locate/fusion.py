@@ -12,6 +12,7 @@ import numpy as np
 import xxhash
 
 from comparator.result import Status
+from comparator.runtimes.isolation.shared_memory import SMALLEST_SHARED_ARRAY
 from comparator.verdict.capture import Band, composite_band
 from comparator.verdict.evidence import CaptureMode, Fault, Inspection, OperatorCheck
 from comparator.verdict.groups import GroupCheck
@@ -74,10 +75,16 @@ class ExposedRun:
 
 
 def _fingerprints(trace: Trace) -> Fingerprints:
+    by_address: dict[tuple[int, int], int] = {}
+
     def of(values: Array) -> Hashable:
         if values.dtype.kind == "O":
             return values.shape, *values.flat
-        return values.shape, values.dtype, xxhash.xxh3_64_intdigest(np.ravel(values).view(np.uint8).data)
+        if values.nbytes < SMALLEST_SHARED_ARRAY or not values.flags.c_contiguous:
+            return values.shape, values.dtype, xxhash.xxh3_64_intdigest(values.tobytes())
+        if (place := (values.ctypes.data, values.nbytes)) not in by_address:
+            by_address[place] = xxhash.xxh3_64_intdigest(np.ravel(values).view(np.uint8).data)
+        return values.shape, values.dtype, by_address[place]
 
     found: Fingerprints = {}
     for frame in trace:

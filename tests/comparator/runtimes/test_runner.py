@@ -272,6 +272,16 @@ def test_large_outputs_outlive_later_runs_and_the_worker():
     np.testing.assert_array_equal(run.outputs, [[3 * x, 3 * x], [-2 * x, -3 * x]])
 
 
+def test_only_arrays_that_are_equal_throughout_share_their_memory():
+    builder, first = GraphBuilder(), np.arange(2**22, dtype=np.float32)
+    graph, other = builder.build([builder.input("x", "float32", (1,))]), first.copy()
+    other[2**21] = -1
+    arrays = (first, first.reshape(2, -1).copy(), other, first + 1)
+    *echoed, _ = runner(f"{MISBEHAVING}:Echo").run(graph, [Invocation(arrays)], 60).outputs[0]
+    assert [np.array_equal(*pair) for pair in zip(arrays, echoed, strict=True)] == [True] * 4
+    assert [np.shares_memory(echoed[0], each) for each in echoed] == [True, True, False, False]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_large_outputs_are_freed_one_by_one_and_a_model_when_it_is_unloaded(eventually):
     def segments():
