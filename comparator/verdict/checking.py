@@ -14,23 +14,22 @@ import numpy as np
 from comparator.profile import Allowance
 from comparator.result import Status, Waiver, WrongValues
 from comparator.tensors.diff import incomparable
-from comparator.verdict.bounds.bias import Bias, may_be_biased
+from comparator.verdict.bounds.bias import Bias
 from comparator.verdict.bounds.distributions import distribution_problem
 from comparator.verdict.bounds.floats import Amount
 from comparator.verdict.bounds.formats import PRECISION_TYPES, is_real, roundoff
-from comparator.verdict.bounds.hybrid import is_hybrid
 from comparator.verdict.bounds.measuring import Expectation, Measurement, measure
 from comparator.verdict.bounds.quantized import HALF_STEP
 from comparator.verdict.evidence import NO_ANSWER, Distance, Fault, OperatorCheck
 from comparator.verdict.nodes import Node
 from comparator.verdict.oracle.known_faults import known_fault
-from comparator.verdict.oracle.operators import ExactKernels, Expectations, exact_dtype, expect, expect_like
+from comparator.verdict.oracle.operators import ExactKernels, Expectations, expect_like
 from comparator.verdict.oracle.reference import Reference
 from comparator.verdict.patterns import pattern_of
+from comparator.verdict.screening import screen
 from comparator.verdict.trace import Trace, frames_of
 from comparator.verdict.waivers import LOWER_PRECISION, BiasedResults, Excess, apply_waivers, bias_waiver
 from generators.graph.elements import Array
-from generators.operators.pieces import PIECE
 
 _THREADS = min(os.cpu_count() or 1, 4)
 
@@ -84,7 +83,7 @@ class Checker:
         """It asks nothing of the reference, whose worker serves one thread."""
         if node.shares_state or node.is_random:
             return None
-        if worst := self._worst_piece(node, frames):
+        if worst := screen(node, frames, self.precision):
             return Measured([worst])
         expectations = self._exact.expectations(node, frames, self.precision)
         measured = self.against(node, frames, expectations, waives=False) if expectations else None
@@ -95,7 +94,7 @@ class Checker:
         frames = frames_of(node, trace)
         if node.info.distribution:
             return _measure_draws(node, frames)
-        if worst := self._worst_piece(node, frames):
+        if worst := screen(node, frames, self.precision):
             return Measured([worst])
         if (expectations := self.expectations(node, trace)) is None:
             return None
@@ -163,35 +162,6 @@ class Checker:
             ):
                 return None
         return results
-
-    def _worst_piece(self, node: Node, frames: Trace) -> Measurement | None:
-        """Of a large result, if all its pieces are plainly right. Anything else needs the whole."""
-        if node.info.pieces is None or len(node.results) > 1 or is_hybrid(node.site):
-            return None
-        worst, index = None, node.op.outputs[0]
-        is_float = node.results[0].type == "float32"
-        for frame in frames:
-            inputs, obtained = node.inputs(frame.values), frame.values.get(index)
-            if inputs is None or obtained is None or not obtained.size:
-                return None
-            if (
-                worst is None
-                and max(each.size for each in (obtained, *inputs) if each is not None) < PIECE // 2
-            ):
-                return None
-            for site, values, result in node.info.pieces(node.site, inputs, obtained) or [
-                (node.site, inputs, obtained)
-            ]:
-                # NumPy's own float32 errs far less than half a bound, and is twice as fast.
-                for dtype, most in [(np.float32, 0.5)] * is_float + [(exact_dtype(node), 1)]:
-                    expected = expect(site, values, self.precision, dtype)
-                    found = expected and measure(index, expected[index], result)
-                    if found and found.is_right and found.share <= most and not may_be_biased(found):
-                        break
-                else:
-                    return None
-                worst = found if worst is None or found.share > worst.share else worst
-        return worst
 
     def allowances(self, node: Node) -> list[Allowance]:
         profile, names = self.settings.profile, filter(None, (node.op.name, node.composite))

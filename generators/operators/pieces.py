@@ -12,7 +12,9 @@ from generators.operators.description import Piece, Site, Values
 
 PIECE = 1 << 16
 """Elements. A few arrays of this size stay in the processor's cache."""
-_MATRIX_PIECE = 1 << 20
+_MATRIX_PIECE = 1 << 18
+_WEIGHTS_PIECE = 1 << 20
+_FEWEST_ROWS = 256
 """A matrix product is quick only on larger pieces."""
 
 
@@ -48,7 +50,8 @@ def _by_leading_axes(
             tuple(part if size > 1 else slice(None) for part, size in zip(box, value.shape, strict=False))
         ]
 
-    boxes = _blocks(leading, max(most // math.prod(result.shape[len(leading) :]), 1))
+    largest = max(math.prod(each.shape[len(leading) :]) for each in (*arrays, result))
+    boxes = _blocks(leading, max(most // largest, 1))
     return (Piece(site, [cut(value, box) for value in arrays], result[box]) for box in boxes)
 
 
@@ -61,7 +64,22 @@ def by_last_axis(site: Site, values: Values, result: Array) -> Iterator[Piece] |
 
 
 def by_matrix(site: Site, values: Values, result: Array) -> Iterator[Piece] | None:
-    return _by_leading_axes(site, values, result, 2, _MATRIX_PIECE)
+    if len(values) != 2 or (matrices := _by_leading_axes(site, values, result, 2, _MATRIX_PIECE)) is None:
+        return None
+    return (piece for each in matrices for piece in _by_rows(each))
+
+
+def _by_rows(piece: Piece) -> Iterator[Piece]:
+    site, (a, b), result = piece
+    assert a is not None
+    is_turned = site.option("adj_x")
+    height = max(_MATRIX_PIECE // max(result.shape[-1], a.shape[-2 if is_turned else -1], 1), _FEWEST_ROWS)
+    if a.shape[-1 if is_turned else -2] != result.shape[-2]:
+        yield piece
+        return
+    for start in range(0, result.shape[-2], height):
+        rows = slice(start, start + height)
+        yield Piece(site, [a[..., rows] if is_turned else a[..., rows, :], b], result[..., rows, :])
 
 
 def by_row_and_unit(site: Site, values: Values, result: Array) -> Iterator[Piece] | None:
@@ -90,8 +108,10 @@ def by_row_and_unit(site: Site, values: Values, result: Array) -> Iterator[Piece
         operands = [rows[own], tensor.rows(channels) if weights is None else weights[channels], *biases]
         return Piece(site._replace(operands=[site.operands[0], *sliced]), operands, sums[own, channels])
 
-    width = min(max(_MATRIX_PIECE // depth, 1), units)
-    height = max(_MATRIX_PIECE // max(width, depth), 1)
+    width = min(max(_WEIGHTS_PIECE // depth, 1), units)
+    height = max(
+        _MATRIX_PIECE // max(width, depth), min(_FEWEST_ROWS, _WEIGHTS_PIECE // max(width, depth)), 1
+    )
     return (
         piece(slice(row, row + height), slice(unit, unit + width))
         for unit in range(0, units, width)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from comparator.verdict.bounds.formats import roundoff
-from comparator.verdict.bounds.hybrid_layers import LAYERS, HybridLayer, input_position
+from comparator.verdict.bounds.hybrid_layers import LAYERS, HybridLayer, HybridWeights, input_position
 from comparator.verdict.bounds.hybrid_schemes import BLOCK_SIZE, SCHEMES, Scheme, round_to_steps
 from generators.graph.elements import FLOAT_TYPES, Array
 from generators.operators import Site, Undefined
@@ -71,19 +71,25 @@ def is_hybrid(site: Site) -> bool:
 
 @np.errstate(all="ignore")
 def hybrid_expectation(
-    site: Site, values: Sequence[Array | None], obtained: Array | None, working: str, preferred: str | None
+    site: Site,
+    values: Sequence[Array | None],
+    obtained: Array | None,
+    working: str,
+    preferred: str | None,
+    weights: HybridWeights | None = None,
 ) -> tuple[str, Array, Array] | None:
     """The name, the real result and the bound of the scheme that fits `obtained`, or else of the nearest one.
 
     `preferred` is tried first. No scheme can be followed without `obtained`, or if the input is a float64
     estimate of a hidden tensor; the bound then allows any rounding to the preferred scheme's steps. The
-    weights' value may be None, and is then read in slabs. None if there is no one right answer.
+    weights' value may be None, and is then read in slabs, or taken from `weights`. None if there is no one
+    right answer.
     """
     x = values[input_position(site)]
     if x is None or not x.size or not np.isfinite(x).all() or not _is_defined(site):
         return None
     try:
-        layer = LAYERS[site.op.type](site, values, working)
+        layer = LAYERS[site.op.type](site, values, weights or HybridWeights(site, values[1]), working)
         if obtained is None or x.dtype == np.float64:
             scheme = next((each for each in SCHEMES if (preferred or "").startswith(each.name)), _COARSEST)
             name, slabs = preferred or UNKNOWN_SCHEME, list(_any_rounding(layer, scheme))
@@ -110,7 +116,7 @@ def _is_defined(site: Site) -> bool:
 def _kernels(site: Site, layer: HybridLayer, working: str, preferred: str | None) -> list[_Kernel]:
     """The likeliest first. Most schemes fit within a 16-bit bound, and GPUs leave the input as it is."""
     usual_group = None if working != "float32" else "batch" if site.option("padding") else "row"
-    scales = (False, True) if layer.has_long_block_scales else (False,)
+    scales = (False, True) if layer.weights.has_long_block_scales else (False,)
     kernels = [_Kernel(scheme, short) for scheme in SCHEMES for short in scales]
     return sorted(kernels, key=lambda kernel: (kernel.name != preferred, kernel.scheme.group != usual_group))
 
@@ -152,7 +158,7 @@ def _slabs(layer: HybridLayer, kernel: _Kernel) -> Iterator[_Slab]:
         blocks = math.ceil(x.shape[-1] / BLOCK_SIZE)
         slack = slack + (steps == 0) * np.float32(128 * math.sqrt(blocks) * roundoff("float32"))
     for channels in layer.slabs():
-        weights = layer.weights(channels, kernel.short_scales)
+        weights = layer.weights.of(channels, kernel.short_scales)
         product = layer.product(x, weights)
         bound = layer.float_bound(x, weights, channels, product)
         bound += layer.reach(slack, weights)
@@ -170,14 +176,14 @@ def _any_rounding(layer: HybridLayer, scheme: Scheme) -> Iterator[_Slab]:
     steps = scheme.steps(layer.x)
     half_steps = steps * (layer.x != 0) / 2
     for channels in layer.slabs():
-        weights = layer.weights(channels)
+        weights = layer.weights.of(channels)
         product = layer.product(layer.x, weights)
         # Equal inputs err alike, so their errors add up.
         likely = DEVIATIONS * _deviation(layer, steps, weights) + np.abs(layer.product(half_steps, weights))
         bound = layer.float_bound(layer.x, weights, channels, product)
         bound += np.minimum(likely, layer.reach(half_steps, weights))
-        if layer.has_long_block_scales:
-            bound += np.abs(layer.product(layer.x, layer.weights(channels, short_scales=True)) - product)
+        if layer.weights.has_long_block_scales:
+            bound += np.abs(layer.product(layer.x, layer.weights.of(channels, short_scales=True)) - product)
         yield _Slab(channels, layer.activate(product + layer.bias(channels)), bound)
 
 
@@ -188,7 +194,7 @@ def _mostly_follows(layer: HybridLayer, kernel: _Kernel, obtained: Array) -> boo
     """
     x, slack = round_to_steps(layer.x, kernel.scheme.steps(layer.x))
     channels = next(layer.slabs())
-    weights = layer.weights(channels, kernel.short_scales)
+    weights = layer.weights.of(channels, kernel.short_scales)
     product, deviation = layer.product(x, weights), _deviation(layer, Scheme("row").steps(layer.x), weights)
     telling = layer.is_unclamped(obtained[..., channels]) & (product != 0)
     if not telling.any():
@@ -209,7 +215,7 @@ def _has_no_gain(layer: HybridLayer, obtained: Array) -> bool:
     steps = [_COARSEST.steps(x) * np.float32(rng.uniform(0.5, 1)) for _ in range(_SIMULATED_SCHEMES)]
     roundings = [round_to_steps(x, each)[0] - x for each in steps]
     for channels in layer.slabs():
-        weights = layer.weights(channels)
+        weights = layer.weights.of(channels)
         product = layer.product(x, weights)
         unclamped = layer.is_unclamped(obtained[..., channels])
         errors = (obtained[..., channels] - layer.bias(channels) - product) * unclamped

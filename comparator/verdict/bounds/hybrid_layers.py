@@ -12,13 +12,13 @@ from comparator.verdict.bounds.floats import BOUNDS
 from comparator.verdict.bounds.formats import roundoff, shortened, smallest_normal
 from comparator.verdict.bounds.sums import RUNNING_SUM_DEVIATIONS
 from generators.graph.elements import Array
-from generators.graph.model import Quantization, Tensor
 from generators.operators import Arithmetic, Domain, Site, apply_kernel, describe
 from generators.operators.description import require
 from generators.operators.evaluation import ACTIVATION_RANGES
 
 _SLAB_ELEMENTS = 2**18
 """How many weights are dequantised at a time: they stay in the cache, and bound memory."""
+_MOST_KEPT_ELEMENTS = 2**24
 
 
 def dot_share(terms: int, working: str) -> float:
@@ -33,46 +33,65 @@ def input_position(site: Site) -> int:
     return [operand.domain for operand in describe(site.op).operands].index(Domain.ANY)
 
 
-class HybridLayer:
-    """Any dot product, through its NumPy kernel. The last axis of `x` is the one that is summed."""
+class HybridWeights:
+    """Dequantises a layer's weights. `stored` is None for those that are read from the model.
 
-    def __init__(self, site: Site, values: Sequence[Array | None], working: str) -> None:
-        self._site, self._working, self._input = site, working, input_position(site)
-        self._values = [
-            tensor.value if value is None and tensor and position != 1 else value
-            for position, (tensor, value) in enumerate(zip(site.operands, values, strict=True))
-        ]
-        weights, x = site.operands[1], np.asarray(values[self._input], np.float32)
-        assert weights and weights.quantization
-        self._weights: Tensor = weights
-        self._quantization: Quantization = weights.quantization
-        self.x = x.mT if site.option("adj_x") else x
-        self._limits = ACTIVATION_RANGES.get(site.option("fused_activation_function"), (None, None))
-        require(self._quantization.fits(weights.shape), "the scales do not fit the weights")
-        operands = zip(describe(site.op).operands, self._values, strict=False)
-        bias = next((value for operand, value in operands if operand.domain is Domain.BIAS), None)
-        self._bias = None if bias is None else bias.astype(np.float32).reshape(-1)
+    With `keeps`, a layer of moderate size is dequantised once, for all the steps of a language model.
+    """
+
+    def __init__(self, site: Site, stored: Array | None, keeps: bool = False) -> None:
+        tensor = site.operands[1]
+        assert tensor and tensor.quantization
+        self._tensor, self._stored, self._quantization = tensor, stored, tensor.quantization
+        self.shape = tensor.shape if stored is None else stored.shape
+        self._keeps = keeps and math.prod(self.shape) <= _MOST_KEPT_ELEMENTS
+        self._kept: dict[tuple[int | None, bool], Array] = {}
+        self.fit_their_scales = self._quantization.fits(tensor.shape)
 
     @cached_property
     def has_long_block_scales(self) -> bool:
         """Whether it matters that XNNPACK keeps the scales of blocks in bfloat16."""
-        scale = self._quantization.scale
         if not self._quantization.block_size:
             return False
-        # The first row nearly always settles it.
-        return any((shortened(part, "bfloat16") != part).any() for part in (scale[:1], scale))
+        return bool((self._quantization.scale.astype(np.float32).view(np.uint32) << 16).any())
 
-    def slabs(self) -> Iterator[slice]:
-        yield slice(None)
-
-    def weights(self, channels: slice, short_scales: bool = False) -> Array:
-        stored, quantization = self._values[1], self._quantization.of_rows(channels)
-        stored = self._weights.rows(channels) if stored is None else stored[channels]
+    def of(self, channels: slice, short_scales: bool = False) -> Array:
+        if (real := self._kept.get((channels.start, short_scales))) is not None:
+            return real
+        quantization = self._quantization.of_rows(channels)
+        stored = self._tensor.rows(channels) if self._stored is None else self._stored[channels]
         assert stored is not None
         if short_scales:
             scale = shortened(quantization.scale, "bfloat16").astype(np.float32)
             quantization = replace(quantization, scale=scale)
-        return quantization.dequantize(stored, np.float32)
+        real = quantization.dequantize(stored, np.float32)
+        if self._keeps:
+            self._kept[channels.start, short_scales] = real
+        return real
+
+
+class HybridLayer:
+    """Any dot product, through its NumPy kernel. The last axis of `x` is the one that is summed."""
+
+    def __init__(
+        self, site: Site, values: Sequence[Array | None], weights: HybridWeights, working: str
+    ) -> None:
+        self._site, self._working, self._input = site, working, input_position(site)
+        self.weights = weights
+        require(weights.fit_their_scales, "the scales do not fit the weights")
+        self._values = [
+            tensor.value if value is None and tensor and position != 1 else value
+            for position, (tensor, value) in enumerate(zip(site.operands, values, strict=True))
+        ]
+        x = np.asarray(values[self._input], np.float32)
+        self.x = x.mT if site.option("adj_x") else x
+        self._limits = ACTIVATION_RANGES.get(site.option("fused_activation_function"), (None, None))
+        operands = zip(describe(site.op).operands, self._values, strict=False)
+        bias = next((value for operand, value in operands if operand.domain is Domain.BIAS), None)
+        self._bias = None if bias is None else bias.astype(np.float32).reshape(-1)
+
+    def slabs(self) -> Iterator[slice]:
+        yield slice(None)
 
     def bias(self, channels: slice) -> Array | float:
         return 0.0 if self._bias is None else self._bias[channels]
@@ -127,9 +146,11 @@ class HybridLayer:
 class DenseLayer(HybridLayer):
     """FULLY_CONNECTED holds most of a language model's weights, so it gets by with one matrix product."""
 
-    def __init__(self, site: Site, values: Sequence[Array | None], working: str) -> None:
-        super().__init__(site, values, working)
-        shape = self._weights.shape if values[1] is None else values[1].shape
+    def __init__(
+        self, site: Site, values: Sequence[Array | None], weights: HybridWeights, working: str
+    ) -> None:
+        super().__init__(site, values, weights, working)
+        shape = weights.shape
         require(len(shape) == 2 and self.x.size % shape[1] == 0, "the weights do not fit the input")
         self._units, depth = int(shape[0]), shape[1]
         require(self._bias is None or self._bias.size == self._units, "the bias does not fit the weights")

@@ -65,8 +65,10 @@ def round_to_steps(x: Array, steps: Array) -> tuple[Array, Array]:
     """
     if not steps.any():
         return x, np.zeros_like(x)
-    counted = np.divide(x, steps, out=np.zeros(x.shape), where=steps > 0, dtype=np.float64)
+    counted = x.astype(np.float64)
+    counted /= np.where(steps > 0, steps, np.inf).astype(np.float64)
     nearest = np.rint(counted)
-    is_tie = np.abs(counted - nearest) >= 0.5 - TIE_WIDTH
-    nearest[is_tie] = np.floor(counted[is_tie]) + 0.5
-    return (nearest * steps).astype(x.dtype), is_tie * (steps / 2)
+    counted -= nearest
+    is_tie = (counted >= 0.5 - TIE_WIDTH) | (counted <= TIE_WIDTH - 0.5)
+    nearest[is_tie] += np.copysign(0.5, counted[is_tie])
+    return nearest.astype(x.dtype) * steps, np.where(is_tie, steps / 2, x.dtype.type(0))

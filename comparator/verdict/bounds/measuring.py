@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from comparator.tensors.diff import incomparable
+from comparator.tensors.diff import identical, incomparable
 from comparator.verdict.bounds.floats import Amount
 from comparator.verdict.bounds.formats import is_real, smallest_normal
 from generators.graph.elements import Array, integer_range, type_name_of
@@ -15,6 +15,11 @@ from generators.graph.model import Tensor
 def is_plain(tensor: Tensor) -> bool:
     """Plain integers, booleans and strings are right or wrong."""
     return not (tensor.quantization or is_real(tensor))
+
+
+def _is_finite(values: Array) -> bool:
+    """False also for some values that are only huge. It takes half the time of an exact answer."""
+    return math.isfinite(np.vdot(values, values))
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +51,7 @@ class Expectation:
         errors = np.asarray(np.subtract(obtained, self.value, dtype=self.value.dtype))
         if errors.dtype.kind == "c":
             errors = np.asarray(np.abs(errors))
-        if self.tensor.quantization or math.isfinite(errors.sum()):
+        if self.tensor.quantization or _is_finite(errors):
             return errors
         alike = (obtained == self.stored()) | (np.isnan(obtained) & np.isnan(self.value))
         return np.where(np.isfinite(errors), errors, np.where(alike, 0, math.inf))
@@ -86,6 +91,8 @@ def measure(
         return Measurement(index, expectation, obtained, math.inf, problem=problem)
     if obtained.size == 0:
         return Measurement(index, expectation, obtained)
+    if isinstance(expectation.bound, float) and identical(expectation.value, obtained):
+        return Measurement(index, expectation, obtained, 0.0, expectation.bound)
     errors = expectation.errors(obtained)
     np.abs(errors, out=errors)
     if waived is not None:
@@ -95,7 +102,7 @@ def measure(
         worst, worst_bound = float(errors.max()), bound
     else:
         # No bound excuses a NaN or an infinity, and one that is itself NaN comes from a NaN among the inputs.
-        if not math.isfinite(np.sum(bound)):
+        if not math.isfinite(np.max(bound)):
             bound = np.nan_to_num(bound, nan=smallest_normal("float32"))
         bound = np.broadcast_to(bound, errors.shape)
         shares = errors / bound

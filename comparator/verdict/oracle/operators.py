@@ -8,6 +8,7 @@ import numpy as np
 from comparator.verdict.bounds.floats import Amount, float_bound
 from comparator.verdict.bounds.formats import is_real, working_type
 from comparator.verdict.bounds.hybrid import hybrid_expectation, is_hybrid
+from comparator.verdict.bounds.hybrid_layers import HybridWeights
 from comparator.verdict.bounds.measuring import Expectation
 from comparator.verdict.bounds.quantized import in_stored_units, step_bound
 from comparator.verdict.nodes import Node
@@ -26,9 +27,12 @@ def expect(
 ) -> Expectations | None:
     """The exact results of an operator that holds no state, computed in `dtype`, where NumPy has them."""
     try:
-        exact = compute(site, inputs, dtype, obtained)
+        return bounded_results(site, inputs, compute(site, inputs, dtype, obtained), precision)
     except Undefined:
         return None
+
+
+def bounded_results(site: Site, inputs: Values, exact: Sequence[Array], precision: str) -> Expectations:
     return {
         index: _bounded(site, inputs, tensor, real, in_stored_units(tensor, real), precision)
         for index, tensor, real in zip(site.op.outputs, site.results, map(np.asarray, exact), strict=True)
@@ -85,10 +89,14 @@ class ExactKernels:
             return None
         if node.info.arithmetic is Arithmetic.RECURRENT:
             return _recurrent(node, calls, frames, precision)
-        found = []
+        found, weights = [], None
         for inputs, frame in zip(calls, frames, strict=True):
             if is_hybrid(node.site):
-                expected = self._hybrid(node, inputs, frame.values.get(node.op.outputs[0]), precision)
+                if weights is None or inputs[1] is not None:
+                    weights = HybridWeights(node.site, inputs[1], keeps=len(frames) > 1)
+                expected = self._hybrid(
+                    node, inputs, weights, frame.values.get(node.op.outputs[0]), precision
+                )
             else:
                 obtained = [frame.values[index] for index in node.op.outputs if index in frame.values]
                 expected = expect(node.site, inputs, precision, exact_dtype(node), obtained or None)
@@ -98,10 +106,12 @@ class ExactKernels:
         return found
 
     def _hybrid(
-        self, node: Node, inputs: Values, obtained: Array | None, precision: str
+        self, node: Node, inputs: Values, weights: HybridWeights, obtained: Array | None, precision: str
     ) -> Expectations | None:
         tensor, preferred = node.results[0], self._schemes.get(node) or self._schemes.get(node.op.name)
-        fitting = hybrid_expectation(node.site, inputs, obtained, working_type(tensor, precision), preferred)
+        fitting = hybrid_expectation(
+            node.site, inputs, obtained, working_type(tensor, precision), preferred, weights
+        )
         if fitting is None:
             return None
         self._schemes[node] = self._schemes[node.op.name] = fitting[0]

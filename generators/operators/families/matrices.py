@@ -1,5 +1,8 @@
 """Matrix products and diagonals."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from generators.graph.elements import Array
@@ -68,6 +71,17 @@ def _batch_matmul(a: Array, b: Array, *, adj_x: bool, adj_y: bool) -> Array:
     return product
 
 
+def _dense_factors(_: Site, values: Sequence[Any]) -> tuple[Array, Array, Array | None]:
+    x, weights, *rest = values
+    bias = rest[0].reshape(-1) if rest and rest[0] is not None else None
+    return x.reshape(-1, weights.shape[1]), weights.T, bias
+
+
+def _matmul_factors(site: Site, values: Sequence[Any]) -> tuple[Array, Array, None]:
+    a, b = values
+    return a.mT if site.option("adj_x") else a, b.mT if site.option("adj_y") else b, None
+
+
 def _matrix_set_diag(x: Array, diagonal: Array) -> Array:
     result, places = x.copy(), np.arange(min(x.shape[-2:]))
     result[..., places, places] = diagonal
@@ -108,6 +122,7 @@ ROWS = {
             when(2, lambda site: site.option("weights_format") == "SHUFFLED4x16INT8"),
         ),
         terms=lambda values, *_: values[1].shape[1] + 1,
+        factors=_dense_factors,
         pieces=by_row_and_unit,
     ),
     "BATCH_MATMUL": OperatorInfo(
@@ -117,6 +132,7 @@ ROWS = {
         _batch_matmul,
         (by_type(int16=3, int8=2), when(4, HYBRID, _ASYMMETRIC)),
         terms=lambda values, _, site: values[0].shape[-2 if site.option("adj_x") else -1],
+        factors=_matmul_factors,
         pieces=by_matrix,
     ),
     # Its kernels write a stored zero off the diagonal, whatever the zero point.

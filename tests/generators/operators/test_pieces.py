@@ -35,6 +35,7 @@ def layer(builtin, x, constants, shape, **options):
         ("MUL", normal(3, 1, 40), [(normal(5, 1),)], {}),
         ("SOFTMAX", normal(3, 5, 40), [], {"beta": 1.0}),
         ("BATCH_MATMUL", normal(4, 1, 9, 6), [(normal(3, 7, 6),)], {"adj_y": True}),
+        ("BATCH_MATMUL", normal(30, 11), [(normal(30, 7),)], {"adj_x": True}),
         ("FULLY_CONNECTED", normal(2, 3, 64), [blocks(7, 64), (normal(7),)], {"keep_num_dims": True}),
         ("CONV_2D", normal(2, 11, 6, 3), [(normal(4, 3, 3, 3),), (normal(4),)], WINDOW),
     ],
@@ -49,6 +50,8 @@ def test_pieces_give_what_the_whole_gives(monkeypatch, builtin, x, constants, op
         (evaluator, "PIECE", 16),
         (pieces, "PIECE", 16),
         (pieces, "_MATRIX_PIECE", 128),
+        (pieces, "_WEIGHTS_PIECE", 128),
+        (pieces, "_FEWEST_ROWS", 2),
     ]:
         monkeypatch.setattr(module, name, size)
     [result] = Evaluator(layer(builtin, x, constants, whole.shape, **options)).run([x])

@@ -1,0 +1,95 @@
+"""Passes a large result that is plainly right, at a fraction of the cost of measuring all of it exactly.
+
+Whatever it does not pass gets the full check, so it can only save time.
+"""
+
+import numpy as np
+
+from comparator.tensors.diff import identical
+from comparator.verdict.bounds.bias import may_be_biased
+from comparator.verdict.bounds.hybrid import is_hybrid
+from comparator.verdict.bounds.hybrid_layers import dot_share
+from comparator.verdict.bounds.measuring import Expectation, Measurement, measure
+from comparator.verdict.nodes import Node
+from comparator.verdict.oracle.operators import bounded_results, exact_dtype, expect
+from comparator.verdict.trace import Trace
+from generators.graph.elements import Array
+from generators.operators import Undefined, compute
+from generators.operators.description import Piece
+from generators.operators.pieces import PIECE
+
+FLOAT32_SHARE = 0.5
+"""Of a bound. NumPy's own float32 errs by far less than the other half, and is twice as fast as its float64."""
+_TERMS_ADDED = 1 / 3
+"""The share of a dot product's terms whose sizes are added up, for a bound that is smaller than the real one."""
+_FEWEST_TERMS_ADDED = 16
+
+
+def screen(node: Node, frames: Trace, precision: str) -> Measurement | None:
+    """The measurement of the worst piece, if all are plainly right."""
+    if node.info.pieces is None or len(node.results) > 1 or is_hybrid(node.site):
+        return None
+    worst = None
+    for frame in frames:
+        inputs, obtained = node.inputs(frame.values), frame.values.get(node.op.outputs[0])
+        if inputs is None or obtained is None or not obtained.size:
+            return None
+        if worst is None and max(each.size for each in (obtained, *inputs) if each is not None) < PIECE // 2:
+            return None
+        for piece in node.info.pieces(node.site, inputs, obtained) or [Piece(node.site, inputs, obtained)]:
+            if (
+                found := _in_float32(node, piece, precision, worst) or _exactly(node, piece, precision)
+            ) is None:
+                return None
+            worst = found if worst is None or found.share > worst.share else worst
+    return worst
+
+
+def _exactly(node: Node, piece: Piece, precision: str) -> Measurement | None:
+    index, expected = node.op.outputs[0], expect(piece.site, piece.values, precision, exact_dtype(node))
+    found = expected and measure(index, expected[index], piece.result)
+    return found if found and found.is_right and not may_be_biased(found) else None
+
+
+def _in_float32(node: Node, piece: Piece, precision: str, worst: Measurement | None) -> Measurement | None:
+    if node.results[0].type != "float32":
+        return None
+    index, (site, values, obtained) = node.op.outputs[0], piece
+    try:
+        [right] = compute(site, values, np.float32)
+    except Undefined:
+        return None
+    if worst and identical(right, obtained):
+        return worst
+    if precision == "fp32" and (found := _by_some_terms(node, piece, right)):
+        return found
+    found = measure(index, bounded_results(site, values, [right], precision)[index], obtained)
+    return found if found.is_right and found.share <= FLOAT32_SHARE else None
+
+
+def _by_some_terms(node: Node, piece: Piece, right: Array) -> Measurement | None:
+    """For a matrix product. The sizes of all its terms would take as long to add up as the product itself."""
+    site, values, obtained = piece
+    is_float = all(each is None or each.dtype == np.float32 for each in (*values, obtained))
+    if not (node.info.factors and node.info.terms and is_float) or right.size != obtained.size:
+        return None
+    left, other, bias = node.info.factors(site, values)
+    count = max(round(left.shape[-1] * _TERMS_ADDED), _FEWEST_TERMS_ADDED)
+    sizes = np.abs(left[..., :count]) @ np.abs(other[..., :count, :])
+    if sizes.shape != obtained.shape:
+        return None
+    right = right.reshape(obtained.shape)
+    # No sum is larger than the sizes of all its terms together.
+    np.maximum(sizes, shares := np.abs(right), out=sizes)
+    np.subtract(obtained, right, out=shares)
+    shares /= sizes
+    place = np.unravel_index(np.abs(shares, out=shares).argmax(), shares.shape)
+    share = dot_share(node.info.terms(values, right, site), "float32")
+    # A NaN is the largest, and fails this.
+    if not shares[place] <= FLOAT32_SHARE * share:
+        return None
+    *batch, row, column = place
+    rows, columns = (np.broadcast_to(x, (*sizes.shape[:-2], *x.shape[-2:]))[*batch] for x in (left, other))
+    size = np.abs(rows[row] * columns[:, column]).sum() + (0 if bias is None else abs(bias[column]))
+    expectation = Expectation(node.results[0], np.asarray(right[place]), float(size) * share)
+    return measure(node.op.outputs[0], expectation, np.asarray(obtained[place]))
