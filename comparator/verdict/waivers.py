@@ -3,7 +3,7 @@
 A waiver covers certain elements of one operator in one run, up to a cap, and nothing else.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -25,7 +25,7 @@ from comparator.verdict.bounds.formats import (
 from comparator.verdict.bounds.hybrid import is_hybrid
 from comparator.verdict.bounds.measuring import Expectation, Measurement, is_plain, measure
 from comparator.verdict.bounds.quantized import HALF_STEP, approximation_cap, in_stored_units
-from comparator.verdict.bounds.sums import running_sum_bound, tile_bound
+from comparator.verdict.bounds.sums import errors_in_order, running_sum_bound, tile_bound
 from comparator.verdict.nodes import Node
 from generators.graph.elements import FLOAT_TYPES, Array, type_name_of
 from generators.operators import Arithmetic, Domain, exact_results, summed_magnitudes
@@ -33,6 +33,8 @@ from generators.operators.description import Values
 
 INPUT_ROUNDINGS = 2
 """How far a kernel may move one input, as when it multiplies by a rounded reciprocal."""
+UNSIGNED_OFFSET = 128
+"""What makes a weight an unsigned byte. LiteRT's shaders add it to 4-bit weights too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,12 +73,10 @@ class Excess:
             result if isinstance(result, np.ndarray) and result.shape == self.found.obtained.shape else None
         )
 
-    def within(self, cap: Amount | None, in_real_units: bool = False) -> Array | None:
+    def within(self, cap: Amount | None) -> Array | None:
         """The elements that are off by no more than their bound and this much."""
         if cap is None:
             return None
-        if in_real_units and (parameters := self.expectation.tensor.quantization):
-            cap = cap / parameters.along(self.found.obtained.ndim)[0]
         errors = np.abs(self.expectation.errors(self.found.obtained))
         return np.asarray((errors <= self.expectation.bound + cap) & np.isfinite(errors))
 
@@ -149,8 +149,9 @@ def _overflows(excess: Excess) -> Array | None:
             (has_overflowed | (given == 0)) & np.logical_or.reduce([x > limit / 4 for x in products])
         )
     summed = summed_magnitudes(node.op, node.operands, node.results, excess.inputs)
-    if summed and summed[1] > 2 and np.shape(summed[0]) == given.shape:
-        return np.asarray(has_overflowed & np.isfinite(summed[0]) & (summed[0] > limit))
+    if summed and (summed[1] > 2 or node.info.averages) and np.shape(summed[0]) == given.shape:
+        total = summed[0] * summed[1] if node.info.averages else summed[0]
+        return np.asarray(has_overflowed & np.isfinite(total) & (total > limit))
     return np.asarray((given == shortened(excess.expectation.value, excess.working)) & np.isinf(given))
 
 
@@ -167,10 +168,30 @@ def _nearby_inputs(excess: Excess) -> Iterator[dict[int, Array]]:
 
 
 def _rounded_inputs(excess: Excess) -> Array | None:
-    expectation, given, tensor = excess.expectation, excess.found.obtained, excess.expectation.tensor
-    if not excess.floats or given.dtype.kind == "c" or (exact := excess.exact({})) is None:
+    is_real_valued = excess.floats and excess.found.obtained.dtype.kind != "c"
+    return _explained_by(excess, _nearby_inputs(excess)) if is_real_valued else None
+
+
+def _unsigned_weights(excess: Excess) -> Array | None:
+    weights = excess.node.site.operand(1)
+    if not (weights and weights.quantization and is_hybrid(excess.node.site) and excess.working == "float16"):
         return None
-    variants = [real for real in map(excess.exact, _nearby_inputs(excess)) if real is not None]
+    stored = np.asarray(weights.value if excess.inputs[1] is None else excess.inputs[1], np.float32)
+    scale, zero_point = weights.quantization.along(stored.ndim)
+    # The product is rounded at the size of the offset, however small the weight is.
+    product, offset = (
+        shortened((steps + UNSIGNED_OFFSET) * shortened(scale, "float16"), "float16")
+        for steps in (stored, zero_point.astype(np.float32))
+    )
+    return _explained_by(excess, [{1: (product - offset) / np.where(scale, scale, 1) + zero_point}])
+
+
+def _explained_by(excess: Excess, changes: Iterable[dict[int, Array]]) -> Array | None:
+    """The elements that lie, but for their bound, between the exact result and that of changed inputs."""
+    expectation, given, tensor = excess.expectation, excess.found.obtained, excess.expectation.tensor
+    if (exact := excess.exact({})) is None:
+        return None
+    variants = [real for real in map(excess.exact, changes) if real is not None]
     if is_plain(tensor):
         return np.asarray(np.logical_or.reduce([given == real for real in variants]))
     covered, low, high = np.zeros(given.shape, bool), np.zeros(given.shape), np.zeros(given.shape)
@@ -201,19 +222,26 @@ def _tiles(excess: Excess) -> Array | None:
 
 
 def _running_sums(excess: Excess) -> Array | None:
-    expectation = excess.expectation
-    if (
-        excess.working != "float16"
-        or is_plain(expectation.tensor)
-        or not excess.node.info.terms
-        or len(excess.node.results) > 1
-    ):
-        return None
-    if is_hybrid(excess.node.site):
+    expectation, site = excess.expectation, excess.node.site
+    is_sum = excess.node.info.terms and len(site.results) == 1 and not is_plain(expectation.tensor)
+    if excess.working != "float16" or not is_sum or is_hybrid(site) or excess.found.wrong is None:
         return None
     parameters = expectation.tensor.quantization
     real = parameters.dequantize(expectation.value) if parameters else expectation.value
-    return excess.within(running_sum_bound(excess.node.site, excess.inputs, real, excess.working), True)
+    if (wander := running_sum_bound(site, excess.inputs, real, excess.working)) is None:
+        return None
+    step = np.broadcast_to(parameters.along(real.ndim)[0] if parameters else 1, real.shape)
+    errors, slack = expectation.errors(excess.found.obtained) * step, expectation.bound * step + wander
+    covered = np.asarray((np.abs(errors) <= slack) & np.isfinite(errors))
+    for places, in_order in errors_in_order(
+        site, excess.inputs, np.flatnonzero(excess.found.wrong & ~covered)
+    ):
+        # A kernel that keeps several partial sums loses only some of what one that adds in order does.
+        lost = errors.flat[places].clip(np.minimum(in_order, 0), np.maximum(in_order, 0))
+        covered.flat[places] = np.abs(errors.flat[places] - lost) <= slack.flat[places]
+        if not covered.flat[places].all():
+            break
+    return covered
 
 
 def _nans(excess: Excess) -> Array | None:
@@ -354,11 +382,17 @@ RULES = (
     WaiverRule(
         "float16-sum",
         "a running sum errs with its largest partial sum",
-        "up to 2√n roundings of that",
+        "up to 2√n roundings of that, and the small terms that it loses",
         _running_sums,
     ),
     WaiverRule(
         "rounded-input", "a kernel may flush, shorten or round an input", "by two roundings", _rounded_inputs
+    ),
+    WaiverRule(
+        "unsigned-weights",
+        "a float16 kernel may scale weights as unsigned numbers, and subtract the offset afterwards",
+        "only what that arithmetic gives",
+        _unsigned_weights,
     ),
     WaiverRule("nan", "TFLite leaves open what becomes of a NaN", "only the reference's own value", _nans),
     WaiverRule("profile-steps", "the profile allows more steps", "up to its number", _profile_steps),

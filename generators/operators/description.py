@@ -224,6 +224,8 @@ class OperatorInfo:
     """For SUM and DOT: adds the absolute operands, where the kernel itself would not."""
     factors: Callable[[Site, Sequence[Any]], tuple[Array, Array, Array | None]] | None = None
     """For a matrix product: the `a`, `b` and `bias` of `a @ b + bias`, from the operands' values."""
+    averages: bool = False
+    """It divides its sum by the number of terms, so a kernel may hold that many times the result."""
     narrow: Callable[[Site, Values], tuple[Site, Values]] | None = None
     """Leaves out the parts of stored operands that the result does not need, before they are converted."""
     wraps: bool = False

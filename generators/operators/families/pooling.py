@@ -92,6 +92,7 @@ ROWS = {
         _TABLE,
         keeps_quantization=True,
         terms=_window_size,
+        averages=True,
     ),
     "L2_POOL_2D": OperatorInfo(
         Arithmetic.NORMALIZED, FLOAT, (IMAGE,), _pool(_root_mean_square), options_table=_TABLE

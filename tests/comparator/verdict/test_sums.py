@@ -86,3 +86,41 @@ def test_a_running_sum_gets_two_roundings_for_each_root_of_a_term(share, expecte
     x = np.ones((1, 255), np.float32)
     roundings = 3 * 255 + 2 * math.sqrt(256) * (255 + math.sqrt(255))
     assert outcome(dense(x, x), [x], [[255 + share * roundings * 2.0**-11]], precision="fp16") == expected
+
+
+@pytest.fixture
+def attention():
+    """A few keys get most of the attention, and the sum then loses the small shares of the 1,500 others."""
+    rng = np.random.default_rng(0)
+    scores = rng.standard_normal((2, 4, 1500)) / 2
+    scores[..., :3] += 8
+    shares = np.exp(scores) / np.exp(scores).sum(-1, keepdims=True)
+    return np.float32(shares), rng.uniform(2, 3, (1, 1500, 8)).astype(np.float32)
+
+
+def in_order(a, b):
+    return np.cumsum(np.float16(a)[..., None] * np.float16(b)[..., None, :, :], -2)[..., -1, :]
+
+
+@pytest.mark.parametrize("layer", ["matmul", "transposed", "dense"])
+def test_a_float16_product_may_lose_small_terms_and_nothing_else(attention, layer):
+    a, b = attention
+    exact, short = a @ b, in_order(a, b).astype(np.float32)
+    assert (short < 0.94 * exact).all()
+    builtin, given, options = {
+        "matmul": ("BATCH_MATMUL", [a, b], {}),
+        "transposed": ("BATCH_MATMUL", [a.mT.copy(), b.mT.copy()], {"adj_x": True, "adj_y": True}),
+        "dense": ("FULLY_CONNECTED", [a, b[0].T.copy()], {"keep_num_dims": True}),
+    }[layer]
+    graph = one_operator(builtin, given, shape=exact.shape, **options)
+    for honest in (short, in_order(a[..., ::2], b[:, ::2]) + in_order(a[..., 1::2], b[:, 1::2])):
+        assert outcome(graph, given, honest, precision="fp16") == "float16-sum"
+    for wrong in (2 * exact - short, 2 * short - exact, in_order(a[..., 1:], b[:, 1:])):
+        assert outcome(graph, given, wrong, precision="fp16") == "wrong"
+
+
+def test_a_float16_product_may_not_lose_terms_that_come_before_the_large_ones(attention):
+    a, b = attention
+    given = [a[..., ::-1].copy(), b[:, ::-1].copy()]
+    graph = one_operator("BATCH_MATMUL", given, shape=(2, 4, 8))
+    assert outcome(graph, given, a[..., :3] @ b[:, :3], precision="fp16") == "wrong"

@@ -14,6 +14,7 @@ from comparator.verdict.waivers import RULES
 from generators.builder import GraphBuilder
 from generators.case import Case, Invocation
 from generators.errors import InputError
+from generators.graph.elements import integer_range
 from generators.graph.model import Quantization
 from tests.comparator.verdict import faulty
 from tests.comparator.verdict.crafted import judged, one_operator, outcome
@@ -61,6 +62,21 @@ def test_an_overflow_excuses_no_finite_value_and_no_sum_within_range():
     assert [waiver.rule for waiver in judged(graph, [x], [np.inf]).waivers] == ["overflow"]
     assert not judged(graph, [x], [1e38]).waivers
     assert not judged(graph, [x / 8], [np.inf]).waivers
+
+
+@pytest.mark.parametrize(("precision", "limit"), [("fp32", 3.4e38), ("fp16", 65504)])
+@pytest.mark.parametrize("count", [2, 384])
+def test_an_average_may_overflow_only_where_its_undivided_sum_does(precision, limit, count):
+    x = np.full((1, 1, count, 1), limit / count, f32)
+    window = {"padding": "VALID", "filter_height": 1, "filter_width": count, "stride_h": 1, "stride_w": 1}
+    for graph in (
+        one_operator("MEAN", [x], [np.int32([2])], shape=(1, 1, 1, 1), keep_dims=True),
+        one_operator("AVERAGE_POOL_2D", [x], shape=(1, 1, 1, 1), **window),
+    ):
+        for share, given, rules in [(1.1, np.inf, ["overflow"]), (1.1, 0, []), (0.9, np.inf, [])]:
+            result = judged(graph, [x * f32(share)], np.full((1, 1, 1, 1), given), precision=precision)
+            assert [waiver.rule for waiver in result.waivers] == rules
+            assert rules or result.verdict == "fault"
 
 
 @pytest.mark.parametrize(("rest", "verdict"), [(11, "drift"), (8, "fault")])
@@ -245,3 +261,23 @@ def test_unrounded_operands_excuse_half_a_step_in_each_and_no_more(verdict_on):
     honest = verdict_on(graph, faulty.ReadsUnrounded)
     assert honest.verdict.passed and [each.rule for each in honest.waivers] == ["unrounded-operands"]
     assert verdict_on(graph, faulty.ReadsTwoStepsOff).verdict == "fault"
+
+
+@pytest.mark.parametrize("type", ["int8", "int4"])
+def test_float16_may_scale_weights_as_unsigned_numbers_and_no_other_error_passes_for_that(type):
+    rng, half = np.random.default_rng(0), np.float16
+    stored = rng.integers(*integer_range(type), (2000, 2))
+    scale = rng.uniform(0.3, 1, (2000, 1)).astype(f32) / -stored.min()
+    builder, x = GraphBuilder(), rng.uniform(1, 9, (2, 2)).astype(f32)
+    weights = builder.constant(np.int8(stored), type, Quantization.of(scale.ravel()))
+    source = builder.input("x", "float32", x.shape)
+    graph = builder.build([builder.apply("FULLY_CONNECTED", [source, weights], (2, 2000))])
+
+    def shader(shift, offset):
+        return half(x) @ (half(stored + shift) * half(scale) - half(offset) * half(scale)).T
+
+    right = shader(128, 128)
+    assert "unsigned-weights" in outcome(graph, [x], right, precision="fp16")
+    assert outcome(graph, [x], right) == "wrong"
+    for wrong in (shader(128, 127), shader(1024, 1024), right * 1.01):
+        assert outcome(graph, [x], wrong, precision="fp16") == "wrong"
