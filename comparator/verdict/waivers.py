@@ -148,6 +148,10 @@ def _overflows(excess: Excess) -> Array | None:
         return np.asarray(
             (has_overflowed | (given == 0)) & np.logical_or.reduce([x > limit / 4 for x in products])
         )
+    if node.info.squares and 0 in excess.floats:
+        squares = node.info.squares(excess.floats[0], node.site)
+        is_explained = has_overflowed if node.info.averages else given == 0
+        return np.asarray(is_explained & np.isfinite(squares) & (squares > limit))
     summed = summed_magnitudes(node.op, node.operands, node.results, excess.inputs)
     if summed and (summed[1] > 2 or node.info.averages) and np.shape(summed[0]) == given.shape:
         total = summed[0] * summed[1] if node.info.averages else summed[0]

@@ -226,6 +226,8 @@ class OperatorInfo:
     """For a matrix product: the `a`, `b` and `bias` of `a @ b + bias`, from the operands' values."""
     averages: bool = False
     """It divides its sum by the number of terms, so a kernel may hold that many times the result."""
+    squares: Callable[[Array, Site], Array] | None = None
+    """From the input: for each element, the sum of squares that a kernel averages, or else divides by."""
     narrow: Callable[[Site, Values], tuple[Site, Values]] | None = None
     """Leaves out the parts of stored operands that the result does not need, before they are converted."""
     wraps: bool = False

@@ -44,13 +44,17 @@ def _l2_normalization(x: Array) -> Any:
     return x / np.maximum(np.linalg.norm(x, axis=-1, keepdims=True), _SMALLEST_NORM)
 
 
-def _local_response_normalization(x: Array, *, radius: int, bias: float, alpha: float, beta: float) -> Any:
+def _nearby_squares(x: Array, radius: int) -> Array:
     squares = x * x
     sums = squares.copy()
     for distance in range(1, min(radius + 1, x.shape[-1])):
         sums[..., distance:] += squares[..., :-distance]
         sums[..., :-distance] += squares[..., distance:]
-    return x * (bias + alpha * sums) ** -beta
+    return sums
+
+
+def _local_response_normalization(x: Array, *, radius: int, bias: float, alpha: float, beta: float) -> Any:
+    return x * (bias + alpha * _nearby_squares(x, radius)) ** -beta
 
 
 def _running_sum(values: Values, result: Array, site: Site) -> Array:
@@ -85,8 +89,14 @@ ROWS = {
         INT8,
         "L2NormOptions",
         fixed_quantization=SIGNED_UNIT_RANGE,
+        squares=lambda x, _: (x * x).sum(axis=-1, keepdims=True),
     ),
     "LOCAL_RESPONSE_NORMALIZATION": OperatorInfo(
-        Arithmetic.NORMALIZED, FLOAT, (ARRAY,), _local_response_normalization, running_sum=_running_sum
+        Arithmetic.NORMALIZED,
+        FLOAT,
+        (ARRAY,),
+        _local_response_normalization,
+        running_sum=_running_sum,
+        squares=lambda x, site: _nearby_squares(x, site.option("radius")),
     ),
 }

@@ -50,6 +50,12 @@ def _root_mean_square(x: Array, windows_of: Windows) -> Any:
     return np.sqrt(_mean(x * x, windows_of))
 
 
+def _window_squares(x: Array, site: Site) -> Array:
+    window = site.option("filter_height"), site.option("filter_width")
+    strides = site.option("stride_h"), site.option("stride_w")
+    return np.asarray(windows(x * x, window, strides, (1, 1), site.option("padding"), 0).sum(axis=(3, 4)))
+
+
 def _window_size(_: Sequence[Any], __: Array, site: Site) -> int:
     return int(site.option("filter_height") * site.option("filter_width"))
 
@@ -95,7 +101,13 @@ ROWS = {
         averages=True,
     ),
     "L2_POOL_2D": OperatorInfo(
-        Arithmetic.NORMALIZED, FLOAT, (IMAGE,), _pool(_root_mean_square), options_table=_TABLE
+        Arithmetic.NORMALIZED,
+        FLOAT,
+        (IMAGE,),
+        _pool(_root_mean_square),
+        options_table=_TABLE,
+        averages=True,
+        squares=_window_squares,
     ),
     "REDUCE_WINDOW": OperatorInfo(
         Arithmetic.SUM,

@@ -79,6 +79,25 @@ def test_an_average_may_overflow_only_where_its_undivided_sum_does(precision, li
             assert rules or result.verdict == "fault"
 
 
+@pytest.mark.parametrize(("precision", "limit"), [("fp32", 3.4e38), ("fp16", 65504)])
+@pytest.mark.parametrize("builtin", ["L2_POOL_2D", "L2_NORMALIZATION", "LOCAL_RESPONSE_NORMALIZATION"])
+def test_a_sum_of_squares_may_overflow_only_where_it_is_beyond_the_range(precision, limit, builtin):
+    window = {"padding": "VALID", "filter_height": 1, "filter_width": 4, "stride_h": 1, "stride_w": 1}
+    options, honest, wrong = {
+        "L2_POOL_2D": (window, np.inf, 0),
+        "L2_NORMALIZATION": ({}, 0, np.inf),
+        "LOCAL_RESPONSE_NORMALIZATION": ({"radius": 3, "bias": 1.0, "alpha": 1.0, "beta": 0.5}, 0, np.inf),
+    }[builtin]
+    x, shape = np.ones((1, 1, 4, 4), f32), (1, 1, 1 if options is window else 4, 4)
+    graph = one_operator(builtin, [x], shape=shape, **options)
+    for share, given, rules in [(1.1, honest, ["overflow"]), (1.1, wrong, []), (0.9, honest, [])]:
+        result = judged(
+            graph, [x * f32((share * limit / 4) ** 0.5)], np.full(shape, given), precision=precision
+        )
+        assert [waiver.rule for waiver in result.waivers] == rules
+        assert rules or result.verdict == "fault"
+
+
 @pytest.mark.parametrize(("rest", "verdict"), [(11, "drift"), (8, "fault")])
 def test_an_overflow_that_vanishes_may_move_the_outputs_by_a_tenth(verdict_on, rest, verdict):
     builder, x = GraphBuilder(), f32([[40000, 40000, 20000, 0]])
