@@ -19,6 +19,10 @@ from generators.operators.evaluation import ACTIVATION_RANGES
 _SLAB_ELEMENTS = 2**18
 """How many weights are dequantised at a time: they stay in the cache, and bound memory."""
 _MOST_KEPT_ELEMENTS = 2**24
+INT4_OFFSET = 7
+"""LiteRT's optimised kernel adds it to 4-bit weights, and takes its share off the sum in float32."""
+OFFSET_ROUNDINGS = 7
+"""The share and the sum that holds it are each converted and scaled twice, and one is added to the bias."""
 
 
 def dot_share(terms: int, working: str) -> float:
@@ -54,6 +58,12 @@ class HybridWeights:
         if not self._quantization.block_size:
             return False
         return bool((self._quantization.scale.astype(np.float32).view(np.uint32) << 16).any())
+
+    def offsets(self, channels: slice) -> Array | None:
+        """In real units: what a kernel may add to each channel's weights, to keep them unsigned."""
+        if self._tensor.type != "int4" or self._quantization.block_size:
+            return None
+        return self._quantization.of_rows(channels).scale * INT4_OFFSET
 
     def of(self, channels: slice, short_scales: bool = False) -> Array:
         if (real := self._kept.get((channels.start, short_scales))) is not None:
@@ -174,6 +184,13 @@ class DenseLayer(HybridLayer):
         # By Cauchy and Schwarz. Float32 errors are small enough that the excess does not matter.
         norms = np.sqrt(np.vecdot(x, x, dtype=np.float64)).astype(np.float32)
         return np.outer(norms, np.sqrt(np.vecdot(weights, weights)))
+
+    def float_bound(self, x: Array, weights: Array, channels: slice, product: Array) -> Array:
+        bound = super().float_bound(x, weights, channels, product)
+        if (offsets := self.weights.offsets(channels)) is not None:
+            # The offset's share cancels only to rounding, however small the weights are.
+            bound += np.abs(x).sum(-1, keepdims=True) * (offsets * (OFFSET_ROUNDINGS * roundoff("float32")))
+        return bound
 
     def as_computed(self, result: Array) -> Array:
         return result.reshape(-1, self._units) if result.shape[-1:] == (self._units,) else result.ravel()

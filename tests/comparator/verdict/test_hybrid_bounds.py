@@ -141,6 +141,21 @@ def test_a_row_of_zeros_is_held_to_the_rounding_of_its_zero_point(depth):
     assert layer.scheme(x, y) is None
 
 
+@pytest.mark.parametrize("scales", [0, None])
+@pytest.mark.parametrize("depth", [64, 1024])
+def test_a_channel_of_zeros_is_held_to_the_rounding_of_its_offset(depth, scales):
+    stored = np.random.default_rng(0).integers(-7, 8, (48, depth)).astype(np.int8)
+    stored[::2] = 0
+    layer = dense(depth=depth, type="int4", scales=scales, stored=stored)
+    x = np.abs(layer.draw())
+    y = layer.run("litert-opt", x)
+    assert layer.scheme(x, y) == "symmetric per row"
+    share = 7 * layer.site.operands[1].quantization.scale[0] * x[0].sum()
+    for roundings, fits in [(6.5, True), (9, False)]:
+        y[0, 0] = layer.bias[0] + roundings * U * share + (not fits) * 1e-5 * abs(layer.bias[0])
+        assert bool(layer.scheme(x, y)) == fits
+
+
 def test_xnnpack_keeps_block_scales_in_bfloat16():
     layer = dense(type="int4", scales="blocks")
     x = layer.draw()
