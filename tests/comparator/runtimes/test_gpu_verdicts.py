@@ -8,7 +8,9 @@ import pytest
 
 from comparator import compare
 from comparator.result import Verdict
+from comparator.runtimes.runner import runner
 from generators.builder import GraphBuilder
+from generators.case import Invocation
 from generators.graph.writer import write_model
 
 GPUS = ("litert-gpu", "litert-gpu-fp32")
@@ -32,20 +34,32 @@ def dense(builder, x, shape, depth):
     return builder.apply("FULLY_CONNECTED", [x, weights, builder.constant(drawn(shape[-1]))], shape)
 
 
-def test_a_wrong_broadcast_is_named_and_reduced_to_a_bug_report(gpu, saved, tmp_path):
-    """As in DINOv2, whose layer scales have one dimension more than what they multiply."""
+@pytest.mark.parametrize("name", GPUS)
+def test_a_broadcast_is_named_if_and_only_if_it_is_wrong(gpu, saved, name):
+    """As in DINOv2, whose layer scales have one dimension more than what they multiply. LiteRT 2.4 has the fault."""
+    builder, x, scales = GraphBuilder(), drawn(4, 8), drawn(1, 1, 8)
+    rows = builder.apply("TANH", [builder.input("x", "float32", (4, 8))])
+    scaled = builder.apply("MUL", [rows, builder.constant(scales)], (1, 4, 8))
+    [[obtained]] = runner(name).run(builder.build([scaled]), [Invocation((x,))], 60).outputs
+    is_right = np.allclose(obtained, np.tanh(x) * scales, atol=0.01)
+    result = compare(saved(builder, scaled), candidate=name)
+    assert result.verdict.passed == is_right
+    assert [each.operators for each in result.culprits] == ([] if is_right else [[1]])
+
+
+def test_a_wrong_operator_is_named_and_reduced_to_a_bug_report(gpu, saved, tmp_path):
+    """As in micro_speech, whose last layer has to flatten its input."""
     builder = GraphBuilder()
-    rows = dense(builder, builder.input("x", "float32", (4, 8)), (4, 8), 8)
-    scaled = builder.apply("MUL", [rows, builder.constant(drawn(1, 1, 8))], (1, 4, 8))
-    model = saved(builder, builder.apply("TANH", [scaled]))
+    image = builder.apply("TANH", [builder.input("x", "float32", (1, 2, 4))])
+    model = saved(builder, builder.apply("ABS", [dense(builder, image, (1, 3), 8)]))
     for name in GPUS:
         result = compare(model, candidate=name)
         assert (result.verdict, result.culprit.operators) == (Verdict.FAULT, [1])
     command = [sys.executable, "-m", "comparator", "reduce", model, "--candidate", "litert-gpu-fp32"]
     subprocess.run([*command, "--seconds", "0.5", "-o", tmp_path / "bug"], check=True)
     report = (tmp_path / "bug" / "report.txt").read_text()
-    assert "MUL" in report
-    assert "FULLY_CONNECTED" not in report
+    assert "FULLY_CONNECTED" in report
+    assert "TANH" not in report
 
 
 def test_a_death_is_narrowed_to_its_composite(gpu, saved):
