@@ -1,6 +1,6 @@
 """Converts small PyTorch networks with litert-torch, and lets ai-edge-quantizer add each mode that a folder lacks.
 
-Run it after make_keras.py, in the venv of ../convert_transformers.py with onnx added. Each ONNX_FOLDER holds a
+Run it after make_keras.py, in the venv of convert_transformers.py with onnx added. Each ONNX_FOLDER holds a
 model.onnx and its conversion by onnx2tf, model.tflite.
 
     python benchmarks/conversions/make_pytorch.py FOLDER [ONNX_FOLDER ...]
@@ -14,7 +14,8 @@ import litert_torch
 import numpy as np
 import torch
 from ai_edge_litert.interpreter import Interpreter
-from ai_edge_quantizer import qtyping, quantizer, recipe, recipe_manager
+from ai_edge_quantizer import quantizer, recipe
+from recipes import float16_weights
 from torch import nn
 
 
@@ -92,17 +93,6 @@ def make(network, folder):
     torch.export.save(torch.export.export(model.eval(), example), folder / "source.pt2")
     torch.onnx.export(model, example, folder / "source.onnx", dynamo=False)
     litert_torch.convert(model, example).export(str(folder / "float.tflite"))
-
-
-def float16_weights():
-    manager = recipe_manager.RecipeManager()
-    manager.add_weight_only_config(
-        regex=".*",
-        operation_name=qtyping.TFLOperationName.ALL_SUPPORTED,
-        num_bits=16,
-        algorithm_key=recipe.AlgorithmName.FLOAT_CASTING,
-    )
-    return manager.get_quantization_recipe()
 
 
 RECIPES = {

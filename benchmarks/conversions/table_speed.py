@@ -2,7 +2,7 @@
 
     python -m benchmarks.conversions.table_speed FOLDER PYTHON [--samples 100]
 
-FOLDER holds what ../convert_transformers.py wrote, and PYTHON is the interpreter of its venv. Both are whole
+FOLDER holds what convert_transformers.py wrote, and PYTHON is the interpreter of its venv. Both are whole
 commands, on the same samples. Ours also judges the candidate's operators.
 """
 

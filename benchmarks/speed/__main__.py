@@ -22,7 +22,7 @@ GROUPS = (
 )  # fmt: skip
 PATHS = {
     "models": "the real networks of docs/figures.md",
-    "transformers": "what benchmarks/convert_transformers.py wrote, or other transformers",
+    "transformers": "what benchmarks/conversions/convert_transformers.py wrote, or other transformers",
     "released": "a checkout of the last release, installed in its own .venv",
     "corpus": "AOSP's specs",
     "nnsmith": "a Python that has nnsmith",

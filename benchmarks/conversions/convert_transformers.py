@@ -5,7 +5,7 @@ Hugging Face Hub:
 
     pip install torch==2.13.0 'litert-torch==0.10.*' 'ai-edge-quantizer==0.10.*' 'transformers==5.27.*'
     pip uninstall kernels
-    python benchmarks/convert_transformers.py FOLDER [--only NAME]
+    python benchmarks/conversions/convert_transformers.py FOLDER [--only NAME]
 """
 
 import os
@@ -22,7 +22,8 @@ import litert_torch
 import torch
 import transformers
 from ai_edge_litert import schema_py_generated
-from ai_edge_quantizer import qtyping, quantizer, recipe, recipe_manager
+from ai_edge_quantizer import quantizer, recipe
+from recipes import float16_weights
 
 SENTENCE_LENGTH = 128
 PREFILL_LENGTH = 32
@@ -78,17 +79,6 @@ def smollm2(path):
         )
         shutil.move(Path(folder, "model.litertlm"), path.with_suffix(".litertlm"))
         shutil.move(Path(folder, "model.tflite"), path)
-
-
-def float16_weights():
-    manager = recipe_manager.RecipeManager()
-    manager.add_weight_only_config(
-        regex=".*",
-        operation_name=qtyping.TFLOperationName.ALL_SUPPORTED,
-        num_bits=16,
-        algorithm_key=recipe.AlgorithmName.FLOAT_CASTING,
-    )
-    return manager.get_quantization_recipe()
 
 
 MODELS = {"minilm": minilm, "dinov2": dinov2, "whisper": whisper, "smollm2": smollm2}
