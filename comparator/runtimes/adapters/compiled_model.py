@@ -2,12 +2,14 @@
 
 import os
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import numpy as np
-from ai_edge_litert import compiled_model as litert
 
 from comparator.runtimes.contract import Model, Unloading, thread_count
 from comparator.runtimes.failure import adapter_limit
@@ -47,6 +49,7 @@ class _Entry:
 
 class Cpu(Unloading):
     def __init__(self) -> None:
+        self._litert = litert = _import_binding()
         self._environment = litert.Environment.create()
         self._options = litert.Options(
             litert.HardwareAccelerator.CPU, litert.CpuOptions(num_threads=thread_count())
@@ -76,9 +79,9 @@ class Cpu(Unloading):
         settings = {"environment": self._environment, "options": self._options}
         try:
             if isinstance(source, bytes):
-                self._compiled = litert.CompiledModel.from_buffer(source, **settings)
+                self._compiled = self._litert.CompiledModel.from_buffer(source, **settings)
             else:
-                self._compiled = litert.CompiledModel.from_file(os.fspath(source), **settings)
+                self._compiled = self._litert.CompiledModel.from_file(os.fspath(source), **settings)
         except (ValueError, RuntimeError) as error:
             raise _refusal(error) from None
 
@@ -125,7 +128,7 @@ class Gpu(Cpu):
 
     def __init__(self) -> None:
         super().__init__()
-        self._options.hardware_accelerators |= litert.HardwareAccelerator.GPU
+        self._options.hardware_accelerators |= self._litert.HardwareAccelerator.GPU
         self._options.gpu_options.enforce_f32 = self.float32
         self.device = self._open_device()
 
@@ -153,6 +156,21 @@ class Gpu(Cpu):
 
 class GpuFloat32(Gpu):
     float32 = True
+
+
+def _import_binding() -> ModuleType:
+    """Without ml_dtypes, which takes longer to import than a small model takes to judge.
+
+    The binding needs it only to name the types of arrays, and is handed nothing but bytes here.
+    """
+    stand_in = ModuleType("ml_dtypes")
+    vars(stand_in)["__getattr__"] = lambda _: np.void
+    sys.modules.setdefault("ml_dtypes", stand_in)
+    try:
+        return import_module("ai_edge_litert.compiled_model")
+    finally:
+        if sys.modules["ml_dtypes"] is stand_in:
+            del sys.modules["ml_dtypes"]
 
 
 def _refusal(error: Exception) -> NotImplementedError:

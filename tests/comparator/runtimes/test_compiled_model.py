@@ -1,3 +1,4 @@
+import subprocess
 import sys
 from dataclasses import replace
 
@@ -66,3 +67,15 @@ def test_every_input_and_output_is_reached(signed):
     inputs = np.float32([1, 2]), np.float32([-3, 4, -5])
     outputs = runner("litert-cpu").run(graph, [Invocation(inputs)], 60).outputs[0]
     assert [each.tolist() for each in outputs] == [[-1, -2], [3, 4, 5]]
+
+
+def test_ml_dtypes_is_imported_only_for_a_model_that_needs_it():
+    code = (
+        "import sys; from comparator.runtimes.adapters.compiled_model import Cpu; Cpu(); print(*sys.modules)"
+    )
+    assert "ml_dtypes" not in subprocess.check_output([sys.executable, "-c", code], text=True)
+    builder = GraphBuilder()
+    x = builder.input("x", "float32", (2,))
+    graph = builder.build([builder.apply("CAST", [x], (2,), "bfloat16")])
+    [[y]] = runner("litert-cpu").run(graph, [Invocation((np.float32([1, 257]),))], 60).outputs
+    assert (y.dtype.name, y.tolist()) == ("bfloat16", [1, 256])
