@@ -42,7 +42,8 @@ def explain_failure(
     failure, invocations = failed.failure, failed.sample.invocations
     if (what := _FAILURES.get(failure.verdict)) is None:
         return Failure(failure.verdict, failure.message)
-    message = "; ".join(filter(None, [f"{what}: {failure.message}", failed.advice]))
+    patience = "if it is only slow, raise --timeout" * (failure.verdict is Verdict.TIMEOUT)
+    message = "; ".join(filter(None, [f"{what}: {failure.message}", failed.advice, patience]))
     right = reference.run(invocations) if reference and not reference.model.is_large else None
     if (
         isinstance(right, RunFailed)
@@ -62,6 +63,10 @@ def explain_failure(
         # Drawn inputs did not show it, so it takes the model's own values, which are costly in a large one.
         trace = getattr(reference.exposing().run(invocations), "trace", [])
         fault = _narrowed(search.candidate, search.checker, trace, failure)
+    if patience and fault and fault.remark:
+        # A slow runtime runs out of time at some operator too, which is not to blame for that.
+        where = f"its time runs out at {fault.nodes[-1]}, which runs on its own"
+        fault, message = None, f"the candidate {failure.message}: {where}; {patience}"
     is_alone = fault is None or (len(fault.nodes) == 1 and not fault.remark)
     if (
         fault

@@ -97,6 +97,12 @@ class FailsOnTanh(Healthy):
         super().load(model)
 
 
+class SlowOnLongModels(Healthy):
+    def run(self, inputs):
+        time.sleep(60 * (len(self.main.operators) > 3))
+        return super().run(inputs)
+
+
 class AlwaysCrashes(Healthy):
     def run(self, inputs):
         os.abort()

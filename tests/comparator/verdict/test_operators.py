@@ -123,6 +123,13 @@ def test_a_failure_is_narrowed_to_its_operator(verdict_on, monkeypatch, failure)
     assert (result.verdict, result.culprit.operators) == (failure, [2])
 
 
+def test_no_operator_is_blamed_when_the_model_is_only_too_long_for_the_timeout(verdict_on):
+    result = verdict_on(chain(["SIN", "NEG", "TANH", "ABS"]), candidates.SlowOnLongModels, timeout=1)
+    assert (result.verdict, result.culprit) == ("timeout", None)
+    assert "runs out at operator 3 (ABS)" in result.message
+    assert result.message.endswith("raise --timeout")
+
+
 def test_no_operator_is_blamed_when_everything_crashes(verdict_on):
     result = verdict_on(small_cnn(), candidates.AlwaysCrashes)
     assert (result.verdict, result.culprit) == ("crash", None)
