@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from generators.suite import Examples, builtin, fed, values
+from generators.suite import Examples, block_weights, builtin, fed, values
 
 example = Examples(Example)
 
@@ -33,6 +33,9 @@ example("leaky_relu_steeper_than_one", leaky_relu(floats([-2, -1, 1, 2]), alpha=
 
 softmax = builtin("SOFTMAX", lambda x, beta: np.exp(beta * x) / np.exp(beta * x).sum())
 example("softmax_of_a_vector", softmax(floats([1, 1]), beta=1.0))
+example("softmax_after_four_masked", softmax(floats([[-np.inf] * 4 + [0, 0]]), beta=1.0))
+
+example("atan2_of_zeros", builtin("ATAN2", np.arctan2)(floats([[0]]), floats([[0]])))
 
 dense = builtin("FULLY_CONNECTED", lambda x, w, b=0, **_: x.reshape(-1, w.shape[1]) @ w.T + b)
 example("dense_that_flattens", dense(floats(ramp(1, 2, 2)), floats(ramp(2, 4)).constant()))
@@ -59,6 +62,7 @@ largest = builtin("MAX_POOL_2D", lambda x, **_: x.max((1, 2), keepdims=True))
 padded = pad(floats([[[[-1]]]]), [[0, 0], [1, 1], [1, 1], [0, 0]])
 window = {"padding": "VALID", "filter_height": 3, "filter_width": 3, "stride_h": 1, "stride_w": 1}
 example("pad_before_a_pool", largest(padded, **window))
+example("pool_of_very_low_values", largest(floats(np.full((1, 3, 3, 1), -16384)), **window))
 
 padded = pad(floats(ramp(1, 2, 2, 1)), [[0, 0], [1, 1], [1, 1], [0, 0]])
 middle = builtin("CONV_2D", lambda x, w, b, **_: x[:, 1:-1, 1:-1])
@@ -73,10 +77,19 @@ example("select_of_columns", select(values("bool", [True, False]), floats(ramp(2
 
 arg_max = builtin("ARG_MAX", lambda x, axis, **_: x.argmax(axis.item()))
 example("arg_max_of_negatives", arg_max(floats([[-3, -1, -2]]), 1, output_type="int32").to("int32"))
+example("arg_max_of_booleans", arg_max(values("bool", [[False, True]]), 1, output_type="int32").to("int32"))
+
+best = builtin("TOPK_V2", lambda x, k: (x.max(-1, keepdims=True), np.int32(x.argmax(-1, keepdims=True))))
+example("top_k_of_five", best(floats(ramp(1, 5)), 1))
+example("top_k_of_three", best(floats(ramp(1, 3)), 1))
+
+one_hot = builtin("ONE_HOT", lambda ids, depth, on, off, **_: np.where(ids[:, None] == range(depth), on, off))
+example("one_hot_values_as_inputs", one_hot(fed([1]), 2, floats(7), floats(2), axis=-1))
 
 cumsum = builtin("CUMSUM", lambda x, axis, exclusive, **_: x.cumsum(axis) - exclusive * x)
 example("cumsum_exclusive", cumsum(floats(ramp(1, 2, 2)), 1, exclusive=True))
 example("cumsum_of_the_batch", cumsum(floats(ramp(2, 1, 2)), 0, exclusive=False))
+example("cumsum_with_negative_axis", cumsum(floats(ramp(2, 3)), -1, exclusive=False))
 
 update = builtin("DYNAMIC_UPDATE_SLICE", lambda x, new, start: np.concatenate([x[:1], new]))
 example("update_in_the_batch", update(floats(-ramp(2, 1, 2)), floats(ramp(1, 1, 2)), fed([1, 0, 0])))
@@ -84,5 +97,6 @@ example("update_in_the_batch", update(floats(-ramp(2, 1, 2)), floats(ramp(1, 1, 
 lookup = builtin("EMBEDDING_LOOKUP", lambda ids, table: table[ids])
 example("lookup_with_one_scale", lookup(fed([1, 0]), values("int8", ramp(2, 4), 1).constant()).to("float32"))
 example("lookup_of_planes", lookup(fed([1, 0]), floats(ramp(2, 2, 2)).constant()))
+example("lookup_of_blocks", lookup(fed([1, 0]), block_weights((2, 32), 32)).to("float32"))
 
 example("transpose_with_negative_axis", builtin("TRANSPOSE", np.transpose)(floats(ramp(2, 3)), [-1, 0]))
