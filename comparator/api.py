@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from comparator.expectations.case_lists import smoke_tiers
 from comparator.jobs.job import Job, StepProgress, is_named, no_progress
 from comparator.jobs.running import run_jobs
 from comparator.jobs.shards import shard_of
@@ -93,7 +92,11 @@ def compare_many(
     require(1 <= shard[0] <= shard[1], f"--shard I/N needs an I from 1 to N, not {shard[0]}/{shard[1]}")
     if not scheduler:
         _check_runtimes(template.settings.reference, names)
-    labels, tiers = labels_for(found), smoke_tiers(found) if smoke else {}
+    labels, tiers = labels_for(found), {}
+    if smoke:
+        from comparator.expectations.case_lists import smoke_tiers
+
+        tiers = smoke_tiers(found)
     planned = [
         replace(template, target=target, candidate=name, label=labels.get(target), smoke=tiers.get(target))
         for target in found

@@ -1,11 +1,9 @@
 """What one piece of hardware may do beyond the usual bounds, by operator and type."""
 
-import json
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from generators.errors import InputError
 
@@ -14,8 +12,7 @@ _CHOICES = {"rounding": ROUNDINGS, "precision": ("fp16", "bf16")}
 _LARGEST_FILE = 2**20
 
 
-@dataclass(frozen=True)
-class Allowance:
+class Allowance(NamedTuple):
     """One `[[allow]]` table."""
 
     operator: str
@@ -27,12 +24,13 @@ class Allowance:
     precision: str | None = None
 
     def __str__(self) -> str:
-        given = (f"{key} = {json.dumps(value)}" for key, value in vars(self).items() if value is not None)
+        import json
+
+        given = (f"{key} = {json.dumps(value)}" for key, value in self._asdict().items() if value is not None)
         return "\n".join(["[[allow]]", *given])
 
 
-@dataclass(frozen=True)
-class Profile:
+class Profile(NamedTuple):
     path: Path
     allowances: tuple[Allowance, ...]
 
@@ -67,7 +65,7 @@ def read_profile(path: Path) -> Profile:
 def _allowance(table: dict[str, Any]) -> Allowance:
     from generators.graph.options import enum_values
 
-    _require_known("key", table, [field.name for field in fields(Allowance)])
+    _require_known("key", table, Allowance._fields)
     if not isinstance(operator := table.get("operator"), str):
         raise ValueError('an [[allow]] table needs an operator, as in operator = "LOGISTIC"')
     # The names of custom operators and composites cannot be checked; those of builtins are in capitals.

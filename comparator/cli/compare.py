@@ -6,9 +6,8 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from comparator.cli import options
 from comparator.reports.formats import FORMATS, STANDARD_OUTPUT, ReportFiles
@@ -60,8 +59,7 @@ def run(args: Namespace) -> int:
     return judge_targets(args.targets, args)
 
 
-@dataclass(frozen=True)
-class _Scope:
+class _Scope(NamedTuple):
     """What a run was asked to do, beyond what its results show."""
 
     has_case: Callable[[str], bool] = lambda case: True
@@ -88,7 +86,9 @@ def judge_targets(targets: Sequence[Path], args: Namespace) -> int:
         from comparator.jobs.shards import shard_plan
 
         plan = shard_plan(found, candidates, [*cases, *["--smoke"] * smoke], given["shard"][1])
-    scope = _Scope(_chooser(cases, found if smoke else ()), plan=plan, notice=settings.tolerance_notice)
+    scope = _Scope(plan=plan, notice=settings.tolerance_notice)
+    if cases or smoke:
+        scope = scope._replace(has_case=_chooser(cases, found if smoke else ()))
     with closing(results):
         return _report(results, args, console, [*targets, *given.get("data", ())], scope)
 

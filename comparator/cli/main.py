@@ -29,6 +29,8 @@ COMMANDS = {
     "merge": "join JSON reports, such as those of shards",
     "known-faults": "write or renew lists of known faults from JSON reports",
 }
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+"""A verdict makes many small records and few cycles. At Python's 700 it walks them again and again."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -91,6 +93,7 @@ def _prepare(words: list[str]) -> tuple[Callable[[Namespace], int], Namespace]:
         return run, args
     finally:
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
 
 

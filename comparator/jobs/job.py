@@ -7,14 +7,17 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from glob import escape
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from comparator.expectations.case_lists import CaseList
 from comparator.result import Result, Verdict
 from comparator.runtimes.isolation.serving import described
 from comparator.settings import RUNTIME_VARIABLES, Settings
 from comparator.targets import has_many_cases, list_cases, stem_of
 from generators.case import Case
 from generators.errors import InputError
+
+if TYPE_CHECKING:
+    from comparator.expectations.case_lists import CaseList
 
 StepProgress = Callable[[str, int, int], object]
 """Is told what a verdict is doing, and how much of that is done out of how much."""
@@ -52,7 +55,7 @@ class Job:
     pair: tuple[str, ...] = ()
     cases: tuple[str, ...] = ()
     """Names or globs of the cases to run; with none, all of them."""
-    smoke: CaseList | None = None
+    smoke: "CaseList | None" = None
     """Only the cases in it run."""
     bundle: int = 1
     needs_goldens: bool = False

@@ -3,8 +3,9 @@
 import os
 import shlex
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib.util import find_spec
+from typing import NamedTuple
 
 from comparator.runtimes.contract import Traits
 from generators.errors import InputError
@@ -12,8 +13,7 @@ from generators.errors import InputError
 ENTRY_POINT_GROUP = "tflite_comparator.runtimes"
 
 
-@dataclass(frozen=True)
-class RuntimeSpec:
+class RuntimeSpec(NamedTuple):
     """How a worker makes a runtime."""
 
     target: str
@@ -27,8 +27,7 @@ class RuntimeSpec:
     """It may depend on the working directory and on any environment variable."""
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(NamedTuple):
     name: str
     description: str
     version: str | None
@@ -37,8 +36,7 @@ class Listing:
     """The command that installs it."""
 
 
-@dataclass(frozen=True)
-class _Builtin:
+class _Builtin(NamedTuple):
     description: str
     adapter: str
     traits: Traits
@@ -140,7 +138,7 @@ def resolve(name: str) -> RuntimeSpec:
         # Raw files say nothing of shapes.
         fixed_shapes = "{input_dir}" in rest and "{input}" not in rest
         traits = replace(_COMMAND.traits, fixed_shapes=fixed_shapes, keeps_state="{stay_alive}" in rest)
-        return replace(_COMMAND, traits=traits).spec(words)
+        return _COMMAND._replace(traits=traits).spec(words)
     if colon and form == "delegate":
         return _DELEGATE.spec(*_library_and_options(rest))
     if colon:

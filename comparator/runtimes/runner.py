@@ -4,7 +4,6 @@ import math
 import os
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -33,8 +32,7 @@ _RUNTIME_VARIABLES = ("BACKENDS", "NUM_THREADS")
 """These are for the candidate. A reference that shared them would share a fault that needs them."""
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
+class Run(NamedTuple):
     outputs: list[list[Array]]
     """For each invocation, in the order of its subgraph's outputs, as the runtime gave them."""
     delegated: tuple[int, int] | None = None
@@ -117,7 +115,7 @@ class Runner:
             if cause is CauseOfDeath.UNKNOWN:
                 raise WorkerDied(death.verdict, f"{death.message} ({_NOT_REPEATED})") from None
             own = [each for each in requests if each.case == last.case]
-            return replace(self._replay(own), earlier_death=death.message)
+            return self._replay(own)._replace(earlier_death=death.message)
 
     def new_case(self) -> None:
         """Say that the runs from here on belong to another case than those before."""

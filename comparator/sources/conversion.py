@@ -94,7 +94,7 @@ class Conversion:
             self._explained = max(self._explained, compared.error)
             self._traced_shapes.append(_shapes(sample))
             if self._finding and self._finding.fault:
-                return replace(self._finding, expected=expected)
+                return self._finding._replace(expected=expected)
         elif self._is_tracing:
             self._comparison.measure(sample, answers)
             self._worst_untraced = max(
@@ -107,7 +107,7 @@ class Conversion:
                 expected, explanation=f"the outputs differ from the source's, and {cause} explains it"
             )
         if self._finding and not self._finding.fault and compared.error > DEFAULT.float32.relative:
-            return replace(self._finding, expected=expected)
+            return self._finding._replace(expected=expected)
         return SourceEvidence(expected)
 
     def conclude(self) -> SourceEvidence:
@@ -116,12 +116,12 @@ class Conversion:
             return SourceEvidence(notes=notes)
         found = self._inspect_all(self._first) if self._inspects else SourceEvidence()
         if not found.fault and (missed := self.output_errors.missed_gate(self._settings)):
-            found = replace(sentences.missed_gate(self._case, missed, self.layers), notes=found.notes)
+            found = sentences.missed_gate(self._case, missed, self.layers)._replace(notes=found.notes)
         if self._source.needs_reset and self._inspects and not found.fault:
-            found = replace(found, explanation=f"the first invocation is right, but {RESET}")
+            found = found._replace(explanation=f"the first invocation is right, but {RESET}")
         elif self._source.needs_reset:
             notes.append(RESET)
-        return replace(found, notes=[*notes, *found.notes])
+        return found._replace(notes=[*notes, *found.notes])
 
     @property
     def _is_tracing(self) -> bool:

@@ -1,6 +1,6 @@
 """Flat rules: how far an element may lie from its expected value, by the tensor's type alone."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from comparator.settings import RULES, Settings
 from generators.errors import InputError
@@ -8,8 +8,7 @@ from generators.errors import InputError
 FLOAT32_EPSILON = 2.0**-23
 
 
-@dataclass(frozen=True)
-class Tolerance:
+class Tolerance(NamedTuple):
     """An element may be off by `absolute + relative * |expected| + of_rms * (the root mean square)`."""
 
     absolute: float = 0.0
@@ -25,8 +24,7 @@ _CTS_FLOAT32 = Tolerance(1e-5, 5 * FLOAT32_EPSILON)
 _CTS_FLOAT16 = Tolerance(5 * 2.0**-10, 5 * 2.0**-10)
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     name: str
     float32: Tolerance = EXACTLY
     short_float: Tolerance = EXACTLY

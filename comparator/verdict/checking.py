@@ -199,7 +199,7 @@ class Checker:
         if bias or not worst.is_right:
             precision = self._precision_needed(node, trace, worst)
             fault = _fault(node, measured.measurements, worst, distance, bias, precision)
-            fault = fault if self.settings.keep_values else replace(fault, values=None)
+            fault = fault if self.settings.keep_values else fault._replace(values=None)
             return OperatorCheck(node, Status.WRONG, distance, fault=fault)
         status = (
             Status.WAIVED
@@ -270,8 +270,7 @@ def _fault(
         if tensor.quantization:
             allowance = Allowance(node.op.name, tensor.type, max(math.ceil(largest - HALF_STEP), 1))
     values = WrongValues(expectation.value, worst.obtained, np.asarray(expectation.bound))
-    return replace(
-        fault,
+    return fault._replace(
         what=what,
         largest_error=largest,
         wrong_share=count / max(worst.obtained.size, 1),

@@ -1,7 +1,7 @@
 """The verdict, as a pure function of the evidence. Its sentence claims no more than the records show."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from comparator.profile import Allowance
@@ -70,7 +70,7 @@ def without_void_faults(evidence: SampleEvidence, is_one_operator: bool) -> Samp
             why = "the candidate's answers change from run to run"
         return OperatorCheck(check.node, Status.UNCHECKED, why_unchecked=why) if why else check
 
-    return replace(evidence, operators=evidence.operators and list(map(revised, evidence.operators)))
+    return evidence._replace(operators=evidence.operators and list(map(revised, evidence.operators)))
 
 
 def worst_checks(checks: Iterable[OperatorCheck]) -> dict[Node, OperatorCheck]:
@@ -85,16 +85,15 @@ def widest(allowances: Iterable[Allowance]) -> Allowance:
     return max(allowances, key=lambda each: (each.steps or 0, each.precision == "bf16"))
 
 
-@dataclass(frozen=True, eq=False)
-class Evidence:
+class Evidence(NamedTuple):
     """Of all sets of inputs so far. It does not grow with their number."""
 
     deciding: SampleEvidence | None = None
     """The first set that fails, or else the one whose outputs differ most."""
-    decision: Decision = field(default=Decision(Verdict.NO_REFERENCE, "there were no inputs"))
-    checks: dict[Node, OperatorCheck] = field(default_factory=dict)
-    faults: dict[object, Fault] = field(default_factory=dict)
-    waivers: dict[tuple[Node, str], Waiver] = field(default_factory=dict)
+    decision: Decision = Decision(Verdict.NO_REFERENCE, "there were no inputs")
+    checks: Mapping[Node, OperatorCheck] = {}
+    faults: Mapping[object, Fault] = {}
+    waivers: Mapping[tuple[Node, str], Waiver] = {}
     source: SampleEvidence | None = None
     """The set that decides on the conversion."""
     notes: Sequence[str] = ()
@@ -109,18 +108,17 @@ class Evidence:
             *(evidence.source.notes if evidence.source else ()),
         ]
         compared = [each for each in (self.source, evidence) if each and each.source]
-        both = replace(
-            self, source=max(compared, key=_source_rank, default=None), notes=list(dict.fromkeys(notes))
+        both = self._replace(
+            source=max(compared, key=_source_rank, default=None), notes=list(dict.fromkeys(notes))
         )
         if self.decision.verdict.passed and decision.verdict in (Verdict.NO_REFERENCE, Verdict.UNSUPPORTED):
-            return replace(
-                both, notes=[*both.notes, f"{evidence.sample.name} was not judged: {decision.message}"]
+            return both._replace(
+                notes=[*both.notes, f"{evidence.sample.name} was not judged: {decision.message}"]
             )
         if self.deciding is None or _rank(evidence, decision) > _rank(self.deciding, self.decision):
-            both = replace(both, deciding=evidence, decision=decision)
+            both = both._replace(deciding=evidence, decision=decision)
         checks = evidence.operators or ()
-        return replace(
-            both,
+        return both._replace(
             checks=worst_checks([*self.checks.values(), *checks]),
             faults=_with_faults(self.faults, decision.faults),
             waivers=_with_waivers(self.waivers, checks),
@@ -140,17 +138,16 @@ def _source_rank(evidence: SampleEvidence) -> tuple[object, ...]:
     return (True,) if evidence.source.fault else (False, bool(evidence.source.no_answer), severity(reports))
 
 
-def _with_faults(known: dict[object, Fault], more: Iterable[Fault]) -> dict[object, Fault]:
+def _with_faults(known: Mapping[object, Fault], more: Iterable[Fault]) -> dict[object, Fault]:
     """Each as it was first seen, with the size of its largest sighting."""
     faults = dict(known)
     for fault in more:
         key = tuple((node.origin, node.op.name) for node in fault.nodes) or fault.what
         if (first := faults.get(key)) is None:
             # Only the first culprit is plotted, and values take much memory.
-            faults[key] = replace(fault, values=None) if faults else fault
+            faults[key] = fault._replace(values=None) if faults else fault
         elif first.largest_error is not None and fault.largest_error is not None:
-            faults[key] = replace(
-                first,
+            faults[key] = first._replace(
                 largest_error=max(first.largest_error, fault.largest_error),
                 wrong_share=max(first.wrong_share or 0, fault.wrong_share or 0),
                 allowance=first.allowance and fault.allowance and widest([first.allowance, fault.allowance]),
@@ -159,7 +156,7 @@ def _with_faults(known: dict[object, Fault], more: Iterable[Fault]) -> dict[obje
 
 
 def _with_waivers(
-    known: dict[tuple[Node, str], Waiver], checks: Iterable[OperatorCheck]
+    known: Mapping[tuple[Node, str], Waiver], checks: Iterable[OperatorCheck]
 ) -> dict[tuple[Node, str], Waiver]:
     waivers = dict(known)
     for check in checks:

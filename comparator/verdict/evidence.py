@@ -1,7 +1,6 @@
 """The records that checking returns. The verdict is a function of them alone."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import NamedTuple, Protocol
 
@@ -21,8 +20,7 @@ class Sample(NamedTuple):
     is_drawn: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class SourceEvidence:
+class SourceEvidence(NamedTuple):
     """What comparing a converted model with its source showed."""
 
     expected: Expected | None = None
@@ -70,8 +68,7 @@ class Distance(NamedTuple):
     bound: float
 
 
-@dataclass(frozen=True, eq=False)
-class Fault:
+class Fault(NamedTuple):
     nodes: Sequence[Node] = ()
     """Empty when something is wrong that no operator explains."""
     what: str = ""
@@ -91,8 +88,7 @@ class Fault:
     """The candidate gave two answers to one input."""
 
 
-@dataclass(frozen=True, eq=False)
-class OperatorCheck:
+class OperatorCheck(NamedTuple):
     """One operator in one run."""
 
     node: Node
@@ -116,8 +112,7 @@ class CaptureMode(IntEnum):
     """Each operator runs as a model of its own."""
 
 
-@dataclass(frozen=True, eq=False)
-class Inspection:
+class Inspection(NamedTuple):
     """One look inside the candidate."""
 
     trace: Trace
@@ -141,8 +136,7 @@ class Inspection:
 NO_ANSWER = "neither NumPy nor the reference can compute it"
 
 
-@dataclass(frozen=True, eq=False)
-class OutputCheck:
+class OutputCheck(NamedTuple):
     """The outputs of the user's model in one run, against the right ones."""
 
     reports: Sequence[TensorReport] = ()
@@ -159,7 +153,7 @@ class OutputCheck:
     drift: Drift | None = None
     origins: Sequence[Node] = ()
     """The operators at which a difference starts, and grows most."""
-    accumulated: Mapping[Node, float] = field(default_factory=dict)
+    accumulated: Mapping[Node, float] = {}
     notes: Sequence[str] = ()
 
 
@@ -171,11 +165,10 @@ class Failure(NamedTuple):
     fault: Fault | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class SampleEvidence:
+class SampleEvidence(NamedTuple):
     sample: Sample
     failure: Failure | None = None
-    outputs: OutputCheck = field(default_factory=OutputCheck)
+    outputs: OutputCheck = OutputCheck()
     operators: Sequence[OperatorCheck] | None = None
     """None if the candidate's intermediate tensors were not seen."""
     faults: Sequence[Fault] = ()

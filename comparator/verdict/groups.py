@@ -82,7 +82,7 @@ class GroupCheck:
         for count, node in enumerate(self._group, 1):
             if any(index in self._frames[0].values for index in node.activations) and not node.shares_state:
                 check = self._check(node, filled, is_right_alone)
-                yield replace(check, fault=check.fault and replace(check.fault, nodes=self._group[:count]))
+                yield check._replace(fault=check.fault and check.fault._replace(nodes=self._group[:count]))
             if not self._fill_unfused(node, filled):
                 yield self._checker.record(node, filled, None)
                 return

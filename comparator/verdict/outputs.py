@@ -43,7 +43,7 @@ def rule_of(case: Case, settings: Settings) -> Rule:
         return rule_for(settings, case.relaxed)
     cts, matched = nnapi(case.relaxed), DEFAULT.float32
     float32 = Tolerance(cts.float32.absolute, max(cts.float32.relative, matched.relative), matched.of_rms)
-    return replace(DEFAULT, float32=float32, short_float=cts.short_float, long_float=cts.long_float)
+    return DEFAULT._replace(float32=float32, short_float=cts.short_float, long_float=cts.long_float)
 
 
 def expected_of(invocations: Sequence[Invocation]) -> Expected | None:
@@ -199,7 +199,7 @@ class OutputChecker:
         if check.fault or not self._inspects or all_matched(check.reports):
             return check
         not_finite = inside.not_finite if inside else None
-        return replace(check, fault=self._beyond_rounding(run, expected, check, not_finite, overflows))
+        return check._replace(fault=self._beyond_rounding(run, expected, check, not_finite, overflows))
 
     def _against_reference(
         self,
@@ -216,7 +216,7 @@ class OutputChecker:
             # The candidate's operators are right, so a difference that is not rounding is the reference's.
             audited = reference.audited(right, check.origins) if may_overrule and check.origins else right
             if audited is right:
-                return right, replace(check, notes=[*check.notes, *right.notes])
+                return right, check._replace(notes=[*check.notes, *right.notes])
             right = audited
 
     def _with_course(
@@ -235,7 +235,7 @@ class OutputChecker:
                 grows_at=nodes[1].origin.operator,
                 subgraphs=(nodes[0].origin.subgraph, nodes[1].origin.subgraph),
             )
-        return replace(check, accumulated=differences, origins=nodes, drift=drift)
+        return check._replace(accumulated=differences, origins=nodes, drift=drift)
 
     def _against_expected(
         self, run: ModelRun, expected: Expected, right: ReferenceRun | RunFailed, trace: Trace | None
@@ -247,14 +247,13 @@ class OutputChecker:
 
         check = self._with_course(run, expected, _EXPECTED, right, trace)
         if isinstance(right, RunFailed):
-            return replace(check, is_confirmed=False, notes=[f"{right.message}; the expected values decide"])
+            return check._replace(is_confirmed=False, notes=[f"{right.message}; the expected values decide"])
         is_confirmed = reproduces(outputs_of(self._graph, right.trace))
         is_contradicted = right.own_outputs is not None and not (
             is_confirmed and (not right.corrected or reproduces(right.own_outputs))
         )
         notes = [*check.notes, *["the reference disagrees with the expected values"] * is_contradicted]
-        check = replace(
-            check,
+        check = check._replace(
             is_reference_contradicted=is_contradicted,
             notes=notes + right.notes * (is_contradicted or bool(right.failure)),
         )
@@ -264,7 +263,7 @@ class OutputChecker:
         if exact and reproduces(outputs_of(self._graph, exact)):
             return check
         others = ["the reference"] * is_contradicted + ["NumPy"] if exact else []
-        return replace(check, is_confirmed=False, contradicted_by=others)
+        return check._replace(is_confirmed=False, contradicted_by=others)
 
     def _reports(
         self, run: ModelRun, right: Expected, obtained: Expected, keep_values: bool = False

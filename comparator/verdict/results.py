@@ -1,7 +1,7 @@
 """The evidence and its verdict as a Result, from which every report is made."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from comparator.profile import Allowance
@@ -68,7 +68,7 @@ def _running_order(fault: Fault) -> tuple[object, ...]:
 
 
 def _all_checks(
-    nodes: Sequence[Node], checks: dict[Node, OperatorCheck], faults: Sequence[Fault]
+    nodes: Sequence[Node], checks: Mapping[Node, OperatorCheck], faults: Sequence[Fault]
 ) -> list[OperatorCheck]:
     """One for each operator. All those of a wrong group or composite count as wrong."""
     why = (
@@ -86,8 +86,8 @@ def _all_checks(
         return (node.subgraph, *node.origin) in wrong or composite in wrong
 
     return [
-        replace(each, status=Status.WRONG) if is_wrong(each.node) else each
-        for each in (unseen | checks).values()
+        each._replace(status=Status.WRONG) if is_wrong(each.node) else each
+        for each in {**unseen, **checks}.values()
     ]
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from comparator.tensors.diff import identical, report_tensor
 from comparator.verdict.nodes import FlatModel, Node
@@ -17,8 +17,7 @@ Expected = Sequence[Sequence[Array | None]]
 """The same, with None for an output whose values are undefined."""
 
 
-@dataclass(frozen=True, eq=False)
-class Frame:
+class Frame(NamedTuple):
     """The known tensors of one invocation."""
 
     subgraph: int
@@ -85,8 +84,7 @@ def agree(model: FlatModel, first: Trace, second: Trace, exactly: bool = False) 
     return True
 
 
-@dataclass(frozen=True, eq=False)
-class CutModel:
+class CutModel(NamedTuple):
     """Some operators as a model of their own, and a trace's inputs to it."""
 
     graph: Graph

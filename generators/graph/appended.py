@@ -1,12 +1,10 @@
 """What follows the flatbuffer in a model's file: an NPU's compiled code, and a zip of labels or vocabularies."""
 
 import io
-import zipfile
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from flatbuffers import flexbuffers
 
 from generators.graph.elements import Bytes
 from generators.graph.model import Operator
@@ -29,6 +27,8 @@ def read_bytecode(op: Operator, buffer: Any) -> Bytes | None:
 
 def options_with_offset(op: Operator, offset: int) -> bytes:
     """A DISPATCH_OP's options once its code has moved. Their size does not depend on the offset."""
+    from flatbuffers import flexbuffers
+
     builder = flexbuffers.Builder()
     with builder.Map():
         for key, value in {**(op.attributes or {}), _OFFSET: offset}.items():
@@ -44,6 +44,8 @@ def read_attached_files(buffer: Any) -> dict[str, bytes]:
     """TFLite's metadata tools store them uncompressed, and its runtimes read no others."""
     if buffer[-22:-18] != _END_OF_ZIP:
         return {}
+    import zipfile
+
     try:
         with zipfile.ZipFile(io.BytesIO(buffer)) as archive:
             stored = [each for each in archive.infolist() if each.compress_type == zipfile.ZIP_STORED]
@@ -70,6 +72,8 @@ class _Tail(io.BytesIO):
 
 def zipped(files: Mapping[str, bytes], start: int) -> bytes:
     """A zip of the files, to be written at an offset."""
+    import zipfile
+
     tail = _Tail(start)
     with zipfile.ZipFile(tail, "w") as archive:
         for name, content in files.items():

@@ -5,9 +5,8 @@ import re
 import struct
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from generators.errors import InputError
 from generators.graph.model import Graph
@@ -31,8 +30,7 @@ _MAX_NESTING = 2
 _Sections = Iterator[tuple[str, memoryview]]
 
 
-@dataclass(frozen=True, eq=False)
-class EmbeddedModel:
+class EmbeddedModel(NamedTuple):
     file: Path
     name: str
     """Such as `prefill_decode` or `embedder`: unique in the file, and safe as a file name."""

@@ -4,15 +4,14 @@ Chains are matched on data flow. A tensor inside a layer is never stored, so not
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from generators.graph.model import OMITTED, Operator, Subgraph
 
 Chain = tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class EngineLayer:
+class EngineLayer(NamedTuple):
     name: str
     operators: Chain
 

@@ -26,8 +26,7 @@ class End(NamedTuple):
         return f"{self.model}:0:{self.position}"
 
 
-@dataclass(frozen=True)
-class Wiring:
+class Wiring(NamedTuple):
     inputs: tuple[End, ...]
     outputs: tuple[End, ...]
     feeds: Mapping[End, End]

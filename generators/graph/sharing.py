@@ -9,10 +9,9 @@ import mmap
 import os
 import struct
 import sys
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,8 +31,7 @@ _mapped: list[tuple[bytes, int, int]] = []
 """Each content with the address and size of its mapping, which must be undone before Python frees it."""
 
 
-@dataclass(frozen=True)
-class SharedModel:
+class SharedModel(NamedTuple):
     head: bytes
     """The model but for the shared weights."""
     places: tuple[tuple[int, int], ...]

@@ -1,7 +1,6 @@
 """Inputs that run a language model as it is used: a prefill, then decode steps with the caches fed back."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -21,8 +20,7 @@ _OPEN_PROMPT, _OPEN_CACHE = 8, 32
 RunStep = Callable[[Invocation], Sequence[Array]]
 
 
-@dataclass(frozen=True, eq=False)
-class _Stage:
+class _Stage(NamedTuple):
     """A signature that takes tokens at given positions, and updates the caches."""
 
     signature: Signature

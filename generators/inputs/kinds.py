@@ -1,7 +1,7 @@
 """The kinds of values that sets of inputs take in turn."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -11,8 +11,7 @@ from generators.graph.elements import Array
 Reals = Callable[[Generator, int], Array]
 
 
-@dataclass(frozen=True)
-class Kind:
+class Kind(NamedTuple):
     name: str
     reals: Reals
     """Draws so many float32 values."""

@@ -1,7 +1,6 @@
 """The values that a tensor may take, and how drawn values are brought inside them."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -14,8 +13,7 @@ _CLEAR_OF_ZERO = 1 / 64
 """How near a float may come to a pole, such as a divisor of zero."""
 
 
-@dataclass(frozen=True, eq=False)
-class Limits:
+class Limits(NamedTuple):
     """Real values from `low` to `high`, both included. Each is a number, or broadcasts over the tensor."""
 
     low: Any = -np.inf

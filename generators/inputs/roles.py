@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from generators.graph.elements import FLOAT_TYPES
@@ -14,8 +15,7 @@ _POSITION_NAMES = re.compile(r"input_pos|position_ids|cache_position")
 _MASK_NAMES = re.compile(r"att(entio)?n_mask")
 
 
-@dataclass(frozen=True)
-class Mask:
+class Mask(NamedTuple):
     shown: float
     hidden: float
 

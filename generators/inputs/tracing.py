@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -123,7 +122,7 @@ def _through_move(site: Site, result: int, limits: Limits, data: list[tuple[int,
     made = site.results[result]
     if site.op.type == "CAST" and made.type not in FLOAT_TYPES:
         # Fractions are cut off.
-        limits = replace(limits, low=np.ceil(np.maximum(limits.low, 1) if limits.non_zero else limits.low))
+        limits = limits._replace(low=np.ceil(np.maximum(limits.low, 1) if limits.non_zero else limits.low))
     for position, tensor in data:
         if limits.is_uniform:
             yield position, limits
@@ -131,7 +130,7 @@ def _through_move(site: Site, result: int, limits: Limits, data: list[tuple[int,
             low, high = (
                 np.broadcast_to(end, made.shape).reshape(tensor.shape) for end in (limits.low, limits.high)
             )
-            yield position, replace(limits, low=low, high=high)
+            yield position, limits._replace(low=low, high=high)
         else:
             yield position, _by_element(site, position, result, limits) or limits.made_uniform()
 

@@ -1,8 +1,8 @@
 """Follows what a transformer does with masks, positions, tokens and caches back to a subgraph's inputs."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
 from enum import IntEnum, auto
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,8 +36,7 @@ class Purpose(IntEnum):
     POSITION = auto()
 
 
-@dataclass(frozen=True)
-class Use:
+class Use(NamedTuple):
     purpose: Purpose
     shown: float = 0
     """For a mask, its value where a key is attended to."""
@@ -143,7 +142,7 @@ def _through(subgraph: Subgraph, op: Operator, use: Use, scores: set[int]) -> _U
         if use.purpose is Purpose.START and op.type in ("PACK", "CONCATENATION"):
             use = Use(Purpose.POSITION)
         if op.type == "CAST" and subgraph.results(op)[0].type == "bool":
-            use = replace(use, compared=True)
+            use = use._replace(compared=True)
         yield from ((each, use) for each in computed if info.operand(each).domain is Domain.ANY)
     elif use.purpose <= Purpose.MASK:
         yield from _through_masking(subgraph, op, use, computed, scores)
@@ -161,7 +160,7 @@ def _through_selection(subgraph: Subgraph, op: Operator, use: Use) -> _Uses:
             if filler is not None and (filler <= -_LARGE if use.hidden == MASKED else filler == use.hidden):
                 yield 0, Use(Purpose.MASK, shown, 1 - shown)
             elif filler is None and use.purpose is Purpose.MASK:
-                yield position, replace(use, purpose=Purpose.ADDEND)
+                yield position, use._replace(purpose=Purpose.ADDEND)
 
 
 def _through_masking(
@@ -169,7 +168,7 @@ def _through_masking(
 ) -> _Uses:
     is_additive, compares = use.hidden == MASKED, describe(op).compares
     if op.type == "LOGICAL_NOT":
-        yield 0, replace(use, shown=use.hidden, hidden=use.shown)
+        yield 0, use._replace(shown=use.hidden, hidden=use.shown)
     elif op.type in ("LOGICAL_AND", "LOGICAL_OR") or (op.type == "MUL" and not is_additive):
         yield from ((position, use) for position in computed)
     elif op.type == "LOG" and use.purpose is Purpose.MASK:
@@ -181,7 +180,7 @@ def _through_masking(
     elif len(computed) == 1 and len(op.inputs) == 2 and (op.type in ("ADD", "SUB", "MUL") or compares):
         constant = _extreme(subgraph, op.inputs[1 - computed[0]])
         if constant is not None and (before := _before_constant(op, computed[0], constant, use)):
-            yield computed[0], replace(before, compared=use.compared or compares)
+            yield computed[0], before._replace(compared=use.compared or compares)
 
 
 def _before_constant(op: Operator, position: int, constant: float, use: Use) -> Use | None:
@@ -197,11 +196,11 @@ def _before_constant(op: Operator, position: int, constant: float, use: Use) -> 
         pair = (np.arange(2), constant) if position == 0 else (constant, np.arange(2))
         of_zero, of_one = describe(op).required_kernel()(*pair)
         shown = float(of_one == use.shown)
-        return None if of_zero == of_one else replace(use, shown=shown, hidden=1 - shown)
+        return None if of_zero == of_one else use._replace(shown=shown, hidden=1 - shown)
     values = np.array([use.shown, use.hidden])
     if op.type == "ADD":
         values -= constant
     else:
         values = values + constant if position == 0 else constant - values
     shown, hidden = np.rint(values).tolist()
-    return replace(use, shown=shown, hidden=hidden)
+    return use._replace(shown=shown, hidden=hidden)

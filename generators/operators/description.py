@@ -1,7 +1,6 @@
 """What the project knows of an operator."""
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -150,8 +149,7 @@ class Site(NamedTuple):
         return self.results[0].shape
 
 
-@dataclass(frozen=True, slots=True)
-class Operand:
+class Operand(NamedTuple):
     name: str
     domain: Domain = Domain.ANY
     limit: Callable[[Site], Any] | None = None
@@ -199,8 +197,7 @@ class Distribution(NamedTuple):
     """From the draws and the operands: for each draw, the chance of a smaller one and of one no larger."""
 
 
-@dataclass(frozen=True, slots=True)
-class OperatorInfo:
+class OperatorInfo(NamedTuple):
     arithmetic: Arithmetic
     types: tuple[str, ...] = ()
     """The element types of its data that LiteRT's kernels take."""
@@ -216,7 +213,7 @@ class OperatorInfo:
     """Whether int8, uint8 and int16 data stand for real values. If not, it works on the stored integers."""
     keeps_quantization: bool = False
     """Its data and its results must share one scale and zero point."""
-    fixed_quantization: Mapping[str, tuple[float, int]] = field(default_factory=dict)
+    fixed_quantization: Mapping[str, tuple[float, int]] = {}
     """By type, the scale and zero point that its kernels demand of the result."""
     terms: Callable[[Sequence[Any], Array, Site], int] | None = None
     """For SUM and DOT: the most terms that one element adds, from the operands' values and the result."""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -124,7 +123,7 @@ def _wrong_steering(candidate: Candidate, checker: Checker, failing: Node, right
     for node in steering[-_MOST_STEERING:]:
         alone = candidate.run_alone(checker.model.graph, [node], frames)
         if alone and (fault := checker.record(node, alone, checker.measure(node, alone)).fault):
-            return replace(fault, remark=f"{failing} then fails")
+            return fault._replace(remark=f"{failing} then fails")
     return None
 
 

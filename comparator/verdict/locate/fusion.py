@@ -5,7 +5,7 @@ some tensors hidden, and in the end the user's own model, must be explained by t
 """
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +59,7 @@ class ExposedRun:
     ) -> "ExposedRun":
         trace = inspection.trace
         fingerprints = _fingerprints(trace) if inspection.mode else {}
-        inspection = replace(inspection, not_finite=first_not_finite(model, untouched, trace))
+        inspection = inspection._replace(not_finite=first_not_finite(model, untouched, trace))
         if model.is_large and inspection.mode:
             kept = [Frame(frame.subgraph, frame.signature, {}) for frame in trace]
             for own, frame, outside in zip(kept, trace, untouched, strict=True):
@@ -68,7 +68,7 @@ class ExposedRun:
                 )
                 # A view would keep all the memory that it lies in.
                 own.values.update({index: frame.values[index].copy() for index in wanted})
-            inspection = replace(inspection, trace=kept)
+            inspection = inspection._replace(trace=kept)
         return ExposedRun(
             invocations, untouched, inspection, fingerprints, {c.node: c for c in inspection.checks}
         )
@@ -244,7 +244,7 @@ class FusionSearch:
             for nodes in dict.fromkeys([tuple(group[-2:]), tuple(group)]):
                 if more := self._search.bias.follow_up(nodes, exposed):
                     checks = GroupCheck(self._search.checker, nodes, more, run.checks).operators()
-                    if faults := [replace(check.fault, remark=_TOGETHER) for check in checks if check.fault]:
+                    if faults := [check.fault._replace(remark=_TOGETHER) for check in checks if check.fault]:
                         return faults
         return []
 
@@ -255,8 +255,8 @@ class FusionSearch:
                 continue
             last, group = fault.nodes[-1], fault.nodes
             if band.keeps_composites and last.composite:
-                fault = replace(
-                    fault, nodes=[self._model.composite_of(last)], remark="its decomposition is right"
+                fault = fault._replace(
+                    nodes=[self._model.composite_of(last)], remark="its decomposition is right"
                 )
             elif not fault.remark:
                 fault = self._fewest_hidden(run, fault, sorted(band.hidden))
@@ -296,7 +296,7 @@ class FusionSearch:
         nodes, exposed = _in_order([last, *writers]), frames_of(last, run.inspection.trace)
         if len(nodes) < GROUP and set(readers) - set(writers) and self._is_right_alone(run, nodes, exposed):
             nodes = _in_order([last, *writers, *readers])
-        return replace(fault, nodes=nodes, remark=_TOGETHER)
+        return fault._replace(nodes=nodes, remark=_TOGETHER)
 
     def _explanation(self, run: ExposedRun, rounds_when_fused: bool) -> list[Fault]:
         """No band gave the outputs of the user's model. Either rounding has added up, or a fault has a longer reach."""
@@ -327,7 +327,7 @@ class FusionSearch:
                 return []
         suspect = run.inspection.suspect
         return [
-            replace(suspect, remark="nothing else explains the outputs")
+            suspect._replace(remark="nothing else explains the outputs")
             if suspect
             else Fault(what=_UNEXPLAINED)
         ]

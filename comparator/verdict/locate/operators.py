@@ -1,7 +1,6 @@
 """Checks every operator on the candidate's own inputs to it, and makes sure that looking did not cause a fault."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from comparator.result import Status
 from comparator.verdict.candidate import Candidate, Dump
@@ -112,10 +111,10 @@ class OperatorSearch:
                         continue
                 if is_right is not False:
                     remark = "on its own it is right" if is_right else ""
-                    return replace(inspection, checks=checks, suspect=replace(fault, remark=remark))
+                    return inspection._replace(checks=checks, suspect=fault._replace(remark=remark))
                 self._wrong_alone.add(node)
-            checks[place] = replace(check, fault=replace(fault, is_wrong_alone=True))
-        return replace(inspection, checks=checks)
+            checks[place] = check._replace(fault=fault._replace(is_wrong_alone=True))
+        return inspection._replace(checks=checks)
 
     def _is_right_alone(self, node: Node, frames: Trace, fault: Fault) -> bool | None:
         """None if it cannot run alone."""
@@ -152,12 +151,12 @@ class OperatorSearch:
             for c in doubted.checks
         )
         if is_misread or likeness(doubted) <= (0 if unchecked else likeness(clean)):
-            return clean and replace(clean, suspect=suspect)
+            return clean and clean._replace(suspect=suspect)
         checks = [
-            replace(check, fault=suspect) if check.node in suspect.nodes else check
+            check._replace(fault=suspect) if check.node in suspect.nodes else check
             for check in doubted.checks
         ]
-        return replace(doubted, checks=checks, suspect=None)
+        return doubted._replace(checks=checks, suspect=None)
 
     def _for_subgraph(self, model: FlatModel) -> RunSubgraph:
         reference = Reference(model, self.checker.settings, exposes=False)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,7 @@ from generators.operators.description import Values
 LITERT_FAMILY = ("litert-ref", "litert-opt", "litert-cpu", "xnnpack", "tensorflow")
 
 
-@dataclass(frozen=True)
-class KnownFault:
+class KnownFault(NamedTuple):
     operators: tuple[str, ...]
     what: str
     applies: Callable[[Node], bool]

@@ -1,9 +1,9 @@
 """The reference: its run of the whole model, put right where it is wrong, and its word on single operators."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from comparator.result import Verdict
 from comparator.runtimes.runner import RunFailed, Runner, runner
@@ -40,14 +40,13 @@ Results = list[dict[int, Array]]
 """For each frame, by tensor."""
 
 
-@dataclass(frozen=True, eq=False)
-class ReferenceRun:
+class ReferenceRun(NamedTuple):
     """The right values for one set of inputs."""
 
     trace: Trace
     own_outputs: Outputs | None
     """What the reference itself gave, before anything was put right; None if NumPy computed all."""
-    corrected: dict[Node, str] = field(default_factory=dict)
+    corrected: Mapping[Node, str] = {}
     """The operators at which NumPy stood in, and why."""
     failure: str | None = None
     """Why NumPy computed all."""
@@ -186,7 +185,7 @@ class Reference:
                 what = _fault_at(node, frames[node.subgraph], node in audited)
             if what and (right := _with_exact_results(node, run.trace)):
                 corrected = {**run.corrected, node: what}
-                run = replace(run, trace=self._rerun(right, corrected), corrected=corrected)
+                run = run._replace(trace=self._rerun(right, corrected), corrected=corrected)
                 frames = frames_by_subgraph(run.trace)
         return run
 

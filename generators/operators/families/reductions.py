@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -159,8 +158,7 @@ def _id_count(values: Sequence[Any], *_: Any) -> int:
 
 ROWS = {
     "SUM": _reducer(Arithmetic.SUM, NUMBERS, np.add.reduce, *INT8),
-    "MEAN": replace(
-        _reducer(Arithmetic.SUM, NUMBERS, _mean, *INT8_INT16), averages=True, may_round_zero_point=True
+    "MEAN": _reducer(Arithmetic.SUM, NUMBERS, _mean, *INT8_INT16)._replace(averages=True, may_round_zero_point=True
     ),
     "REDUCE_PROD": _reducer(
         Arithmetic.PRODUCT, (*FLOAT, "int8", "int16", *INTEGERS), np.multiply.reduce, by_type(int8=2, int16=2)

@@ -1,7 +1,5 @@
 """What a verdict may claim: random and unknown operators, subgraphs, composites and expected values."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -117,7 +115,7 @@ def test_an_operator_that_nothing_can_compute_is_named_and_the_others_are_judged
 
 
 def test_a_bug_in_a_numpy_kernel_is_an_error(verdict_on, monkeypatch):
-    monkeypatch.setitem(OPERATORS, "SIN", replace(OPERATORS["SIN"], kernel=lambda x: x + "1"))
+    monkeypatch.setitem(OPERATORS, "SIN", OPERATORS["SIN"]._replace(kernel=lambda x: x + "1"))
     result = verdict_on(chain(["SIN"]), "xnnpack")
     assert result.verdict == "error" and "NumPy kernel of SIN" in result.message
 

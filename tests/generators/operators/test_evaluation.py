@@ -1,6 +1,5 @@
 import math
 import tracemalloc
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -111,7 +110,7 @@ def test_there_is_no_answer_rather_than_a_guess(arguments):
 
 @pytest.mark.parametrize("bug", [lambda x: x + None, lambda x: x.y, lambda x: x.shape[9], lambda x: int("x")])
 def test_a_bug_in_a_kernel_is_an_error_that_names_the_operator(monkeypatch, bug):
-    monkeypatch.setitem(OPERATORS, "SIN", replace(OPERATORS["SIN"], kernel=bug))
+    monkeypatch.setitem(OPERATORS, "SIN", OPERATORS["SIN"]._replace(kernel=bug))
     with pytest.raises(KernelError, match="kernel of SIN failed"):
         exact_results(*call("SIN", np.float32([1])))
 
@@ -123,7 +122,7 @@ def test_every_option_in_the_schema_is_read_or_has_no_effect():
 
 
 def test_an_option_that_a_kernel_does_not_know_leaves_no_answer_once_it_is_set(monkeypatch):
-    monkeypatch.setitem(OPERATORS, "GELU", replace(OPERATORS["GELU"], kernel=lambda x: x))
+    monkeypatch.setitem(OPERATORS, "GELU", OPERATORS["GELU"]._replace(kernel=lambda x: x))
     assert exact_results(*call("GELU", np.float32([1])))[0] == 1
     assert exact_results(*call("GELU", np.float32([1]), approximate=True)) is None
 
