@@ -12,7 +12,7 @@ import numpy as np
 from comparator.result import Verdict
 from comparator.runtimes.contract import Idling, Model, Traits, Unloading
 from comparator.runtimes.failure import RunFailed
-from comparator.runtimes.isolation.shared_memory import SMALLEST_SHARED_TOTAL, SegmentWriter
+from comparator.runtimes.isolation.shared_memory import SMALLEST_SHARED_TOTAL, Segment, SegmentWriter
 from generators.errors import InputError
 from generators.graph.elements import Array
 from generators.graph.sharing import SharedModel
@@ -57,6 +57,7 @@ class Host:
             os.environ.pop(name, None)
         self._folder = folder
         self._loaded: dict[int, tuple[Any, Model]] = {}
+        self._segments: list[Segment] = []
         self._make = _factory(target, arguments)
         self._first = self._make()
         self.description = RuntimeInfo(
@@ -66,6 +67,7 @@ class Host:
     def answer(self, request: tuple[Sequence[Task], float, bytes] | Unload) -> list[Reply]:
         if isinstance(request, Unload):
             self._unload(self._loaded.keys() & set(request.tokens))
+            self._segments = []
             return []
         tasks, timeout, kernels = request
         if kernels:
@@ -79,18 +81,19 @@ class Host:
                 self._first.idle()
 
     def _run(self, tasks: Sequence[Task], timeout: float) -> list[Reply]:
-        answers, writer = [], SegmentWriter()
+        answers, writer, self._segments = [], SegmentWriter(self._segments), []
         for task in tasks:
             runtime = self._runtime_for(task, timeout)
             outputs = []
             for number, (signature, inputs) in enumerate(task.calls, 1):
                 given = runtime.run(inputs) if signature is None else runtime.run_signature(signature, inputs)
                 is_last = task is tasks[-1] and number == len(task.calls)
-                outputs.append(_arrays(given) if is_last else _copies(_arrays(given), writer))
+                outputs.append(_to_send(_arrays(given), writer, is_last))
                 del given
             answers.append(
                 Reply(outputs, getattr(runtime, "delegated", None), getattr(runtime, "device", None))
             )
+        self._segments = writer.segments
         return answers
 
     def _unload(self, tokens: Iterable[int]) -> None:
@@ -126,10 +129,11 @@ def _arrays(outputs: Any) -> list[Array]:
     return [np.asarray(output, order="C") for output in outputs]
 
 
-def _copies(outputs: list[Array], writer: SegmentWriter) -> list[Any]:
-    """For outputs that a later run could overwrite."""
-    is_large = sum(each.nbytes for each in outputs) >= SMALLEST_SHARED_TOTAL
-    return writer.copies(outputs) if is_large else [each.copy() for each in outputs]
+def _to_send(outputs: list[Array], writer: SegmentWriter, is_last: bool) -> list[Any]:
+    """A later run could overwrite the outputs of all but the last."""
+    if sum(each.nbytes for each in outputs) >= SMALLEST_SHARED_TOTAL:
+        return writer.copies(outputs)
+    return outputs if is_last else [each.copy() for each in outputs]
 
 
 def _factory(target: str, arguments: Sequence[object]) -> Callable[[], Any]:

@@ -63,9 +63,9 @@ class LoadedModels:
         """Have a model loaded anew when it is next needed."""
         self._held.pop(token, None)
 
-    def forget_graph(self, graph: Graph) -> list[int]:
-        """Gives the tokens that it had."""
-        tokens = [token for token, each in self._held.items() if each.graph() is graph]
+    def forget_graph(self, graph: Graph | None) -> list[int]:
+        """Gives the tokens that it had. None stands for all."""
+        tokens = [token for token, each in self._held.items() if graph is None or each.graph() is graph]
         for token in tokens:
             self.forget(token)
         return tokens

@@ -121,8 +121,8 @@ class Runner:
         """Say that the runs from here on belong to another case than those before."""
         self._case += 1
 
-    def unload(self, graph: Graph) -> None:
-        """Free the memory that this graph takes in the worker. Its next run loads it afresh."""
+    def unload(self, graph: Graph | None = None) -> None:
+        """Free the memory that this graph takes in the worker, or all graphs. The next run loads afresh."""
         if self._worker is None or not self._worker.alive:
             return
         if (tokens := self._loaded.forget_graph(graph)) and self._pending is None:

@@ -1,8 +1,10 @@
 """Large arrays on their way to another process.
 
 The sender copies each one, once, into a segment of shared memory. The receiver maps the segment and uses the
-arrays where they are. A segment is freed when the receiver drops the last of its arrays. Equal arrays
-share their memory, so the receiver should not write to them.
+arrays where they are. Equal arrays share their memory, so the receiver should not write to them.
+
+New pages take longer to get than to fill. So when the receiver drops the last array of a segment, it says so
+in the segment's first byte, and the sender may fill it again.
 """
 
 import ctypes
@@ -11,9 +13,8 @@ import os
 import pickle
 import tempfile
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ _FULL_SEGMENT = 2**23
 _SMALLEST_FOR_TWO_THREADS = 2**25
 _MOST_SEGMENTS_OF_A_SIZE = 32
 _ALIGNMENT = 64
+_FREE = b"\1"
 
 
 def unnamed_file() -> int:
@@ -47,9 +49,17 @@ def write_at(descriptor: int, view: memoryview, offset: int) -> None:
 
 
 class Segment:
-    def __init__(self) -> None:
-        self.descriptor = memory_file()
-        self.size = 0
+    def __init__(self, capacity: int) -> None:
+        self.descriptor, self.capacity = memory_file(), capacity
+        self.size = _ALIGNMENT
+
+    @property
+    def is_free(self) -> bool:
+        return os.pread(self.descriptor, 1, 0) == _FREE
+
+    def take(self) -> None:
+        os.pwrite(self.descriptor, b"\0", 0)
+        self.size = _ALIGNMENT
 
     def __del__(self) -> None:
         os.close(self.descriptor)
@@ -73,45 +83,59 @@ class SharedArray:
 
 
 class SegmentWriter:
-    """Fills the segments of one message."""
+    """Fills the segments of one message: those of `earlier` messages that are free, or else new ones."""
 
-    def __init__(self) -> None:
-        self._segment: Segment | None = None
-        self._count = 0
+    def __init__(self, earlier: Iterable[Segment] = ()) -> None:
+        self._spare = sorted((each for each in earlier if each.is_free), key=lambda each: each.capacity)
+        self._used: list[Segment] = []
+
+    @property
+    def segments(self) -> list[Segment]:
+        return [*self._used, *self._spare]
 
     def add(self, views: Sequence[memoryview]) -> list[SharedBytes]:
         """Equal ones, such as the input and the result of a RESHAPE, get one copy between them."""
         firsts = _first_equal(views)
-        places = {first: self._place(len(views[first])) for first in dict.fromkeys(firsts)}
+        places: dict[int, SharedBytes] = {}
+        by_segment: dict[Segment, list[int]] = {}
+        for first in sorted(set(firsts), key=lambda first: -len(views[first])):
+            places[first] = self._place(len(views[first]))
+            by_segment.setdefault(places[first].segment, []).append(first)
 
-        def write(first: int) -> None:
-            write_at(places[first].segment.descriptor, views[first], places[first].offset)
+        def write(own: list[int]) -> None:
+            for first in own:
+                write_at(places[first].segment.descriptor, views[first], places[first].offset)
 
         if sum(place.size for place in places.values()) < _SMALLEST_FOR_TWO_THREADS:
-            list(map(write, places))
+            list(map(write, by_segment.values()))
         else:
             from concurrent.futures import ThreadPoolExecutor
 
-            # Most of the time goes into getting new pages. Writers of one segment would wait for each other.
-            by_segment = [list(own) for _, own in groupby(places, lambda first: places[first].segment)]
+            # Writers of one segment would wait for each other.
             with ThreadPoolExecutor(2) as pool:
-                list(pool.map(lambda own: list(map(write, own)), by_segment))
+                list(pool.map(write, by_segment.values()))
         return [places[first] for first in firsts]
 
     def _place(self, size: int) -> SharedBytes:
-        # Each takes a descriptor until it is sent, so they grow as the message does.
-        if (
-            not self._segment
-            or self._segment.size >= _FULL_SEGMENT << self._count // _MOST_SEGMENTS_OF_A_SIZE
-        ):
-            self._segment = Segment()
-            self._count += 1
-        offset = self._segment.size + -self._segment.size % _ALIGNMENT
-        self._segment.size = offset + size
-        return SharedBytes(self._segment, offset, size)
+        segment = next((each for each in self._used if each.size + size <= each.capacity), None)
+        if segment is None:
+            self._used.append(segment := self._empty_segment(_ALIGNMENT + size))
+        offset = segment.size
+        segment.size += size + -size % _ALIGNMENT
+        return SharedBytes(segment, offset, size)
+
+    def _empty_segment(self, size: int) -> Segment:
+        if spare := next((each for each in self._spare if each.capacity >= size), None):
+            self._spare.remove(spare)
+            spare.take()
+            return spare
+        # So that no more memory is held than the largest message takes.
+        self._spare.clear()
+        # Each takes a descriptor, so they grow as the message does.
+        return Segment(max(size, _FULL_SEGMENT << len(self._used) // _MOST_SEGMENTS_OF_A_SIZE))
 
     def copies(self, arrays: Sequence[Array]) -> "list[Array | SharedArray]":
-        """Of C-contiguous arrays, for when they will have changed by the time the message is sent."""
+        """Of C-contiguous arrays."""
         large = [
             number
             for number, each in enumerate(arrays)
@@ -138,13 +162,35 @@ def _first_equal(views: Sequence[memoryview]) -> list[int]:
 
 def mapped(descriptor: int) -> memoryview:
     """A segment's bytes, copied on write. Python's own mmap would keep a descriptor open for each."""
-    size, libc = os.fstat(descriptor).st_size, _libc()
-    address = libc.mmap(None, size, mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE, descriptor, 0)
+    size = os.fstat(descriptor).st_size
+    address, first_byte = _map(descriptor, size, mmap.MAP_PRIVATE), _map(descriptor, 1, mmap.MAP_SHARED)
+    memory = (ctypes.c_uint8 * size).from_address(address)
+    weakref.finalize(memory, _release, address, size, first_byte, _forks).atexit = False
+    return memoryview(memory).cast("B")
+
+
+def _map(descriptor: int, size: int, flags: int) -> int:
+    address: int = _libc().mmap(None, size, mmap.PROT_READ | mmap.PROT_WRITE, flags, descriptor, 0)
     if address == ctypes.c_void_p(-1).value:
         raise MemoryError
-    memory = (ctypes.c_uint8 * size).from_address(address)
-    weakref.finalize(memory, libc.munmap, address, size).atexit = False
-    return memoryview(memory).cast("B")
+    return address
+
+
+def _release(address: int, size: int, first_byte: int, forks: int) -> None:
+    # After a fork, another process may still read it.
+    if forks == _forks:
+        ctypes.memmove(first_byte, _FREE, 1)
+    _libc().munmap(address, size)
+    _libc().munmap(first_byte, 1)
+
+
+def _count_fork() -> None:
+    global _forks
+    _forks += 1
+
+
+_forks = 0
+os.register_at_fork(before=_count_fork)
 
 
 @cache

@@ -152,6 +152,7 @@ class FusionSearch:
                 found[number].waived.extend(check for check in seen.checks if check.status is Status.WAIVED)
                 rounds_when_fused[number] |= bool(seen.checks)
                 is_explained[number] |= agree(self._model, seen.trace, run.untouched, exactly=True)
+                del seen  # Its memory serves the next run.
         for number, run in enumerate(self._runs):
             if not (is_explained[number] or self._wrong or self._named):
                 found[number].faults.extend(self._explanation(run, rounds_when_fused[number]))
