@@ -4,12 +4,12 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint clean
 
-# The last command names a real fault of LiteRT's int8 DIV, and so exits 255.
+# The last command names a real fault of LiteRT's int8 REDUCE_PROD, and so exits 255.
 demo: .venv/demo
 	.venv/bin/pytest -q specs/dynamic
 	.venv/bin/tflite_comparator golden check -q golden/packages
 	.venv/bin/tflite_comparator golden/packages/mobile_block_int8/mobile_block_int8.tflite
-	.venv/bin/tflite_comparator specs/arithmetic/div.mod.py --case div_rank4_int8 || test $$? = 255
+	.venv/bin/tflite_comparator specs/found/litert.mod.py --case litert_product_of_one_element_int8 || test $$? = 255
 
 test: .venv/everything .venv/lavapipe.sh
 	. .venv/lavapipe.sh && .venv/bin/pytest -q -n auto --dist worksteal

@@ -12,7 +12,7 @@ from generators.errors import InputError
 
 SMOKE_LIST = "smoke.txt"
 _GTEST_SUITE = "GeneratedTests."
-_VARIES = "varies:"
+_CONDITIONS = re.compile(r"(?:(before|since) +(\d+(?:\.\d+)*): *)?(varies:)?", re.IGNORECASE)
 _COMMENT = re.compile(r"(?:^|\s)#")
 _ARROW = re.compile(r"\s+->")
 # In a case's name these would end the line or the name, so a glob's ? stands for each.
@@ -29,7 +29,25 @@ class Entry(NamedTuple):
     @property
     def varies(self) -> bool:
         """The fault comes and goes from run to run."""
-        return self.reason.lower().startswith(_VARIES)
+        return bool(self._conditions[2])
+
+    @property
+    def names_version(self) -> bool:
+        return bool(self._conditions[0])
+
+    def applies_to(self, version: str) -> bool:
+        """A reason may start with `before 2.5:` or `since 2.5:`. Both apply if the version has no number."""
+        word, limit, _ = self._conditions
+        if not (word and (found := re.search(r"\d+(\.\d+)*", version))):
+            return True
+        own, other = ([*map(int, each.split("."))] for each in (found[0], limit))
+        return (own + [0] * len(other) < other) == (word.lower() == "before")
+
+    @property
+    def _conditions(self) -> tuple[str, ...]:
+        found = _CONDITIONS.match(self.reason)
+        assert found
+        return found.groups("")
 
     def __str__(self) -> str:
         failures = f" -> {'; '.join(map(str, self.failures))}" if self.failures else ""

@@ -72,8 +72,8 @@ def _renewed_entry(entry: Entry, cases: dict[str, list[Result]], with_unsupporte
     with_unsupported |= any(each.verdict is Verdict.UNSUPPORTED for each in entry.failures)
     failing = {name: found for name, own in cases.items() if (found := _failures(own, with_unsupported))}
     failures = [each for found in failing.values() for each in found]
-    if entry.varies:
-        # One run cannot tell how large such a fault gets, so its line only ever widens.
+    if entry.varies or entry.names_version:
+        # One run cannot tell how large such a fault gets, or on which versions, so its line only ever widens.
         return [entry._replace(failures=combined([*entry.failures, *failures])) if entry.failures else entry]
     mended = [name for name, own in cases.items() if all(each.verdict.passed for each in own)]
     if not mended:

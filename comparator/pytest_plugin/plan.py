@@ -65,10 +65,13 @@ class Plan:
         )
         self.skip_list = CaseList(each for path in self._paths("--skip-list") for each in read_entries(path))
         self._lists = [*config.getini(KNOWN_FAULTS_SETTING), *self._paths("--known-faults")]
-        self.known_faults = {
-            name: CaseList(each for path in lists_for(self._lists, name) for each in read_entries(path))
-            for name in self.candidates
-        }
+        self.known_faults = {name: self._known_faults_of(name) for name in self.candidates}
+
+    def _known_faults_of(self, candidate: str) -> CaseList:
+        entries = (each for path in lists_for(self._lists, candidate) for each in read_entries(path))
+        return CaseList(
+            each for each in entries if not each.names_version or each.applies_to(runner(candidate).version)
+        )
 
     def judge(self, item: pytest.Item, case: Case, candidate: str) -> Result:
         if self._bundle == 1:

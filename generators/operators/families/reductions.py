@@ -158,7 +158,8 @@ def _id_count(values: Sequence[Any], *_: Any) -> int:
 
 ROWS = {
     "SUM": _reducer(Arithmetic.SUM, NUMBERS, np.add.reduce, *INT8),
-    "MEAN": _reducer(Arithmetic.SUM, NUMBERS, _mean, *INT8_INT16)._replace(averages=True, may_round_zero_point=True
+    "MEAN": _reducer(Arithmetic.SUM, NUMBERS, _mean, *INT8_INT16)._replace(
+        averages=True, may_round_zero_point=True
     ),
     "REDUCE_PROD": _reducer(
         Arithmetic.PRODUCT, (*FLOAT, "int8", "int16", *INTEGERS), np.multiply.reduce, by_type(int8=2, int16=2)

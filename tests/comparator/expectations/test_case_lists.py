@@ -43,3 +43,17 @@ def test_a_list_that_cannot_be_read_is_named(tmp_path, content, cause):
         (tmp_path / "list.txt").write_bytes(content)
     with pytest.raises(InputError, match=rf"list\.txt: .*{cause}"):
         read_entries(tmp_path / "list.txt")
+
+
+@pytest.mark.parametrize(
+    ("reason", "versions", "others"),
+    [
+        ("before 2.5: lost", ["2.4.1", "2", "1.30", "unknown"], ["2.5", "2.5.1", "2.10.0", "v3"]),
+        ("Since 2.5.0: varies: lost", ["2.5", "2.5.0rc1", "10.0", "unknown"], ["2.4.9"]),
+        ("lost before 2.5: twice", ["2.4", "2.6"], []),
+    ],
+)
+def test_a_line_may_hold_for_some_versions_only(reason, versions, others):
+    entry = Entry("case", reason, None)
+    assert list(filter(entry.applies_to, versions + others)) == versions
+    assert entry.varies == ("varies" in reason)

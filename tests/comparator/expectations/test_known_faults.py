@@ -86,6 +86,12 @@ def renew(tmp_path, results, output, **more):
     )
 
 
+def test_renewing_keeps_the_fault_of_another_version(tmp_path):
+    (path := tmp_path / "npu.txt").write_text(before := "mended -> crash  # before 2.5: aborts\n")
+    renew(tmp_path, [plain("mended")], path)
+    assert path.read_text() == before
+
+
 def test_renewing_keeps_reasons_comments_and_the_lines_of_other_cases(tmp_path):
     before = (
         "# ADD\nall_*  # coarse\n\nsome_*  # lost\nmended  # old\nflaky  # varies: heap\nelsewhere  # kept\n"

@@ -54,7 +54,7 @@ def test_exact_arithmetic_has_no_finding(tmp_path, capsys):
 
 
 def test_the_known_faults_of_the_reference_are_told_apart(tmp_path):
-    findings = fuzz(tmp_path / "found", "litert-ref", "--count", "100", "-j", "1")[1]["findings"]
+    findings = fuzz(tmp_path / "found", "litert-ref", "--count", "400", "-j", "1")[1]["findings"]
     known = {operator for each in findings if each["known"] for operator in each["operators"]}
     assert known & {"DIV", "LOCAL_RESPONSE_NORMALIZATION", "QUANTIZE"}
 

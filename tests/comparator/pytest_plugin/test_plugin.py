@@ -150,6 +150,12 @@ def test_known_faults_are_strict_and_belong_to_one_runtime(run, tmp_path):
     assert "known fault of xnnpack: a little off" in done.stdout and "Known faults: 1" in done.stdout
 
 
+def test_a_known_fault_of_other_versions_excuses_nothing(run, tmp_path):
+    (tmp_path / "faults.txt").write_text("s_right  # before 2.0: mended\ns_wrong  # since 99: to come\n")
+    done = run("--known-faults=faults.txt", WRITTEN_ONLY)
+    assert outcomes(done) == {"s_right": "PASSED", "s_wrong": "FAILED"}
+
+
 def test_a_mistake_in_a_spec_has_no_traceback_and_is_no_known_fault(run, tmp_path):
     (tmp_path / "s.mod.py").write_text(SPEC.replace('"NEG", x', '"NEG", x, x'))
     (tmp_path / "test_other.mod.py").write_text("\nModle()\n")

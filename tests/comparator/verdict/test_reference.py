@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from comparator.runtimes.runner import runner
 from comparator.settings import Settings
 from comparator.verdict import with_goldens
 from generators.builder import GraphBuilder
@@ -124,6 +125,7 @@ def test_goldens_are_right_where_the_reference_overwrites_a_shared_buffer(verdic
     renamed = builder.apply("RESHAPE", [shared, builder.constant(np.int32([4, 4]))], (4, 4))
     scores = builder.apply("SOFTMAX", [renamed], beta=1.0)
     graph = builder.build([builder.apply("NEG", [scores]), builder.apply("NEG", [shared])])
-    assert verdict_on(graph, "litert-ref", [x]).verdict == "fault"
+    is_mended = not runner("litert-ref").version.startswith("2.4.")
+    assert verdict_on(graph, "litert-ref", [x]).verdict == ("match" if is_mended else "fault")
     case = with_goldens(Case("case", graph, (Invocation((x,)),)), Settings())
     assert case.invocations[0].expected[1].ravel().tolist() == x.tolist()
