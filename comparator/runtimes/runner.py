@@ -101,6 +101,10 @@ class Runner:
         """Begin a run and return at once. One that was begun and not finished is abandoned."""
         self._send(RunRequest(graph, invocations, timeout, self._case))
 
+    def has_finished(self) -> bool:
+        """Whether `finish` would not wait for the run."""
+        return self._worker is not None and self._worker.has_answer()
+
     def finish(self) -> Run:
         """A death raises WorkerDied, unless replays show that the model of an earlier case caused it."""
         try:
@@ -122,11 +126,15 @@ class Runner:
         self._case += 1
 
     def unload(self, graph: Graph | None = None) -> None:
-        """Free the memory that this graph takes in the worker, or all graphs. The next run loads afresh."""
+        """Free the memory that this graph, or every graph, takes in the worker. Its next run loads it afresh.
+
+        A run that has begun ends first.
+        """
         if self._worker is None or not self._worker.alive:
             return
-        if (tokens := self._loaded.forget_graph(graph)) and self._pending is None:
+        if tokens := self._loaded.forget_graph(graph):
             self._worker.notify(Unload(tokens))
+        if self._pending is None:
             self._loaded.remove_unused_files()
 
     def _send(self, request: RunRequest) -> None:

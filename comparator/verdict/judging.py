@@ -39,7 +39,12 @@ def judge(
 ) -> Result:
     """A runtime's failure is a verdict; bad usage raises InputError. `samples` are those of a dataset."""
     live = LiveCandidate(runner(candidate), settings.timeout)
-    return Comparison(case, live, settings, source, samples, progress).result(candidate)
+    comparison = Comparison(case, live, settings, source, samples, progress)
+    result = comparison.result(candidate)
+    if comparison.is_large:
+        live.runner.unload()
+        runner(settings.reference, "reference").unload()
+    return result
 
 
 def judge_obtained(case: Case, obtained: Outputs, settings: Settings, name: str) -> Result:
@@ -66,6 +71,7 @@ class Comparison:
         self._source, self._progress = source, progress
         self._inspects = not (settings.outputs_only or settings.is_flat or case.is_circle)
         self._model = model = FlatModel(case.graph, ignored_outputs(case.graph, case.invocations))
+        self.is_large = model.is_large
         exposes = (settings.keep_values or not model.is_large) if self._inspects else needs_audit(model)
         self._reference = Reference(model, settings, exposes)
         self._outputs = OutputChecker(case, self._reference, self._inspects)
@@ -86,6 +92,9 @@ class Comparison:
 
     def _evidence_of(self, batch: Sequence[ModelRun], first_turn: int) -> Iterator[SampleEvidence]:
         probes = self._inspects and self._settings.probe_fusion
+
+        if self._inspects and self._outputs.needs_reference and not self._model.is_large:
+            self._reference.enqueue(run.sample.invocations for run in batch)
 
         # 2. The first inputs run again, and must get the same answer.
         two_answers = self._life.repeated(batch) if probes and not first_turn else None
@@ -123,9 +132,6 @@ class Comparison:
 
     def _inspect(self, run: ModelRun, batch: Sequence[ModelRun]) -> ExposedRun | None:
         invocations = run.sample.invocations
-        if not self._model.is_large and self._outputs.needs_reference:
-            self._reference.settle()
-            self._reference.start(invocations)
         untouched = trace_of(self._model.graph, invocations, run.outputs)
         inspection = self._search.inspect(invocations, untouched, [each.sample.invocations for each in batch])
         return ExposedRun.of(self._model, invocations, untouched, inspection) if inspection else None

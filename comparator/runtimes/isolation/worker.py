@@ -69,7 +69,14 @@ class Worker:
 
     def notify(self, request: Any) -> None:
         """Send a small request that gets no answer. If it fails, the worker dies, as the next request finds."""
-        self.send(Notice(request))
+        with suppress(ConnectionError):
+            self._requests.send(Notice(request))
+
+    def has_answer(self) -> bool:
+        """Whether `receive` would not wait."""
+        if self._greeting is None and self._replies.wait(0):
+            self._greeted()
+        return self._greeting is not None and self._replies.wait(0)
 
     def receive(self, timeout: float = math.inf) -> Any:
         """The answer to the last request, which has `timeout` seconds from when the worker could begin."""

@@ -185,6 +185,7 @@ class FusionSearch:
         return [Band(band) for band in bands if band and not any(band < other for other in bands)]
 
     def _run(self, run: ExposedRun, band: Band) -> BandRun | None:
+        self._search.checker.reference.advance()
         trace = run.untouched
         if len(band.hidden) < len(self._model.places) or not (self._is_flat or band.keeps_composites):
             assert run.inspection.mode

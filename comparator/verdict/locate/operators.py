@@ -75,6 +75,7 @@ class OperatorSearch:
             zip(pairs, self.checker.measure_all(pairs), strict=True)
         ):
             self._progress(count, len(pairs))
+            self.checker.reference.advance()
             if node in captured.filled_in:
                 check = OperatorCheck(
                     node, Status.UNCHECKED, why_unchecked="the candidate cannot run it on its own"

@@ -1,6 +1,6 @@
 """The reference: its run of the whole model, put right where it is wrong, and its word on single operators."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -85,6 +85,7 @@ class Reference:
         self._fault = fault_out_of_reach(model.graph, model.nodes) if is_litert else None
         self._runs: dict[Invocation, ReferenceRun | RunFailed] = {}
         self._pending: Sequence[Invocation] = ()
+        self._waiting: list[Sequence[Invocation]] = []
         self._shared: tuple[Trace, Results | None] | None = None
 
     @cached_property
@@ -105,12 +106,26 @@ class Reference:
             self.runner.start(model, invocations, self.settings.timeout)
             self._pending = invocations
 
+    def enqueue(self, sets: Iterable[Sequence[Invocation]]) -> None:
+        """Have these run in the background, one after another as `advance` is called."""
+        self._waiting = [each for each in sets if each is not self._pending]
+        self.advance()
+
+    def advance(self) -> None:
+        """It never waits for a run."""
+        if self._waiting:
+            self.settle(waits=False)
+        while self._waiting and not self._pending:
+            self.start(self._waiting.pop(0))
+
     def run(self, invocations: Sequence[Invocation]) -> ReferenceRun | RunFailed:
         """Where the reference fails, NumPy computes all if it can."""
         if invocations[0] not in self._runs:
             self.settle()
             self.start(invocations)
             self.settle()
+        self._waiting = [each for each in self._waiting if each is not invocations]
+        self.advance()
         if invocations[0] not in self._runs:
             self._runs[invocations[0]] = self._by_numpy(invocations, str(self._fault))
         return self._runs[invocations[0]]
@@ -119,15 +134,18 @@ class Reference:
         self._runs.pop(invocations[0], None)
         self._shared = None
 
-    def settle(self) -> None:
-        """Wait for the run in the background."""
-        invocations, self._pending = self._pending, ()
-        if not invocations:
+    def settle(self, waits: bool = True) -> None:
+        """Take the result of the run in the background."""
+        if not (invocations := self._pending):
             return
         found: ReferenceRun | RunFailed
         try:
+            if not (waits or self.runner.has_finished()):
+                return
+            self._pending = ()
             found = self._finish(invocations)
         except RunFailed as failure:
+            self._pending = ()
             why = f"the reference, {self.runner.name}, cannot run the model: {failure.message}"
             if failure.verdict is Verdict.ERROR:
                 found = RunFailed(Verdict.ERROR, why)
@@ -141,6 +159,7 @@ class Reference:
 
     def numpy_trace(self, invocations: Sequence[Invocation]) -> Trace | None:
         model, extra = (self._exposed, self.model.inner) if self.exposes else (self.model.graph, None)
+        self.settle()
         try:
             outputs = runner(NUMPY, "reference").run(model, invocations, self.settings.timeout).outputs
         except RunFailed as failure:

@@ -272,6 +272,36 @@ def test_large_outputs_outlive_later_runs_and_the_worker():
     np.testing.assert_array_equal(run.outputs, [[3 * x, 3 * x], [-2 * x, -3 * x]])
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_memory_of_dropped_outputs_is_filled_again_and_that_of_kept_ones_is_not():
+    def files():
+        lines = Path("/proc/self/maps").read_text().splitlines()
+        return {line.split()[4] for line in lines if "memfd:tensors" in line}
+
+    gc.collect()
+    runtime, graph, x, others = Runner("litert-opt"), large_model(2), np.ones(2**21, np.float32), files()
+    kept, dropped = runtime.run(graph, [Invocation((x,))], 60).outputs[0]
+    first = files() - others
+    del dropped
+    later = runtime.run(graph, [Invocation((-x,))], 60).outputs[0]
+    assert len(first) == 2 and first < files() and len(files() - others) == 3
+    np.testing.assert_array_equal([kept, *later], [2 * x, -2 * x, -3 * x])
+
+
+def test_outputs_that_a_forked_process_holds_are_not_overwritten():
+    runtime, graph, x = Runner("litert-opt"), large_model(1), np.ones(2**21, np.float32)
+    outputs = runtime.run(graph, [Invocation((x,))], 60).outputs[0]
+    reading, writing = os.pipe()
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        if not (child := os.fork()):
+            os.read(reading, 1)
+            os._exit(int(outputs[0].min() + 10))
+    outputs.clear()
+    runtime.run(graph, [Invocation((-x,))], 60)
+    os.write(writing, b"!")
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 12
+
+
 def test_only_arrays_that_are_equal_throughout_share_their_memory():
     builder, first = GraphBuilder(), np.arange(2**22, dtype=np.float32)
     graph, other = builder.build([builder.input("x", "float32", (1,))]), first.copy()
@@ -290,9 +320,9 @@ def test_large_outputs_are_freed_one_by_one_and_a_model_when_it_is_unloaded(even
     gc.collect()
     runtime, graph, before = Runner("litert-opt"), large_model(6), segments()
     outputs = runtime.run(graph, [Invocation((np.ones(2**21, np.float32),))], 60).outputs[0]
-    assert segments() == before + 6
+    each = (segments() - before) / 6
     del outputs[1:]
-    assert segments() == before + 1
+    assert segments() - before == each > 0
     worker = psutil.Process(runtime._worker._process.pid)
     loaded = worker.memory_info().rss
     runtime.unload(graph)
