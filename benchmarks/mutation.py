@@ -8,6 +8,7 @@ A mutant is caught when the verdict on some case is `fault` with it, and a pass 
 
 import argparse
 import os
+import sys
 import tempfile
 from concurrent.futures import Executor, Future
 from dataclasses import replace
@@ -82,7 +83,7 @@ def survivors(cases, mutants, settings):
         for mutant in triggered(case, list(alive.values())):
             if catches(case, mutant, settings):
                 del alive[mutant.name]
-    print(f"{count} cases")
+    print(f"{count} cases", file=sys.stderr)
     return set(alive)
 
 
@@ -147,7 +148,9 @@ def main():
     fuzz.add_argument("--cpu-seconds", type=float, default=120)
     fuzz.add_argument("--seed", type=int, default=1)
     for each in (specs, fuzz):
-        each.add_argument("--held-out", action="store_true", help="run the held-out third too")
+        each.add_argument(
+            "--held-out", action="store_true", help="run the held-out mutants too; only for final figures"
+        )
     args = parser.parse_args()
     mutants = [mutant for name, mutant in MUTANTS.items() if args.held_out or name not in HELD_OUT]
     allow_fork()

@@ -1,7 +1,7 @@
 """Chooses the smoke tier, and prints it: python -m benchmarks.smoke_tier specs > specs/smoke.txt
 
-Each case in turn is the one that adds most: mutants that it catches, and kinds of work that no earlier case
-has. The held-out mutants take no part.
+Every mixed case is in it. Then each case in turn is the one that adds most: mutants that it catches, and kinds
+of work that no earlier case has. The held-out mutants take no part.
 """
 
 import argparse
@@ -16,13 +16,15 @@ import numpy as np
 from benchmarks.mutants.catalogue import HELD_OUT, MUTANTS
 from benchmarks.mutants.features import features_of
 from benchmarks.mutants.runtime import VARIABLE
-from benchmarks.mutation import calls_of, catches, spec_cases, triggered
+from benchmarks.mutation import calls_of, catches, spec_cases, survivors, triggered
 from comparator.runtimes.runner import allow_fork
 from comparator.settings import Settings
 
 _MUTANT_WEIGHT = 0.5
 _UNLISTED_OPERATOR = 0.1
 """An operator counts for as many mutants as it has, and this many more."""
+_WHOLE_MODELS = ("control_flow", "dynamic", "fusion")
+"""These folders test what no mutant of one kernel stands for, so each of their specs counts as one."""
 _TYPE_WEIGHTS = {"float32": 1, "int8": 1, "hybrid": 0.6, "int16": 0.3, "uint8": 0.1}
 
 
@@ -53,7 +55,7 @@ def weights_of(all_features, mutants):
 
 
 def choose(covers, weights, count, confirms):
-    """`covers` has each case's features and mutants. `confirms` tells whether a case does cover one."""
+    """`covers` has what each case adds. `confirms` tells whether a case does cover one of these."""
     covered, chosen = set(), []
 
     def gain(name):
@@ -73,32 +75,41 @@ def choose(covers, weights, count, confirms):
     return chosen
 
 
+def smoke_tier(cases, mutants, count):
+    mixed = [case for case in cases if case.is_mixed]
+    others = {case.name: case for case in cases if not case.is_mixed}
+    covered = set().union(*map(features, mixed))
+    covers = {name: features(case) for name, case in others.items()}
+    weights = weights_of(covered.union(*covers.values()), mutants)
+    missed = survivors(mixed, mutants, Settings())
+    for name, case in others.items():
+        own = {mutant.name for mutant in triggered(case, [MUTANTS[each] for each in missed])}
+        own |= {case.origin} if case.origin.parent.name in _WHOLE_MODELS else set()
+        weights |= dict.fromkeys(own, _MUTANT_WEIGHT)
+        covers[name] = covers[name] - covered | own
+
+    def confirms(name, each):
+        return each not in MUTANTS or catches(others[name], MUTANTS[each], Settings())
+
+    return mixed + [others[name] for name in choose(covers, weights, count - len(mixed), confirms)]
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--count", type=int, default=300)
+    parser.add_argument("--count", type=int, default=310)
     args = parser.parse_args()
     np.seterr(all="ignore")
     mutants = [mutant for name, mutant in MUTANTS.items() if name not in HELD_OUT]
-    cases = {case.name: case for case in spec_cases(args.folder)}
-    covers = {name: features(case) for name, case in cases.items()}
-    weights = weights_of(set().union(*covers.values()), mutants)
-    weights |= {mutant.name: _MUTANT_WEIGHT for mutant in mutants}
-    for name, case in cases.items():
-        covers[name] |= {mutant.name for mutant in triggered(case, mutants)}
-
-    def confirms(name, each):
-        return each not in MUTANTS or catches(cases[name], MUTANTS[each], Settings())
-
     allow_fork()
     with tempfile.TemporaryDirectory() as scratch:
         os.environ[VARIABLE] = str(Path(scratch, "mutant"))
-        chosen = choose(covers, weights, args.count, confirms)
+        chosen = smoke_tier(list(spec_cases(args.folder)), mutants, args.count)
     by_folder = defaultdict(list)
-    for name in chosen:
-        by_folder[cases[name].origin.parent.name].append(name)
+    for case in chosen:
+        by_folder[case.origin.parent.name].append(case.name)
     print("# The smoke tier. Written by: python -m benchmarks.smoke_tier specs > specs/smoke.txt")
     for folder, names in sorted(by_folder.items()):
         print(f"\n# {folder}", *sorted(names), sep="\n")

@@ -28,6 +28,8 @@ class Case:
     """The model or its inputs are invalid, and the right answer is to refuse them."""
     notes: tuple[str, ...] = ()
     """What its reports should say, such as a type that was lowered to another."""
+    is_mixed: bool = False
+    """It holds independent layers, which are judged in parts on a runtime that cannot run them all."""
 
     @property
     def is_circle(self) -> bool:

@@ -1,15 +1,15 @@
 """Multiplies a spec's examples by their variations, and names the cases."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from generators.case import Case
 from generators.errors import InputError
 from generators.language.assembly import assemble
-from generators.language.example import Example
-from generators.language.mistakes import located_at
+from generators.language.example import Example, LayerWriter, feed_of
+from generators.language.mistakes import explain, located_at
 from generators.language.script import examples_of
 from generators.language.variations.base import DefaultVariation, Variation
 from generators.language.variations.dynamic import DynamicInputConverter, DynamicOutputShapeConverter
@@ -29,16 +29,21 @@ class SpecOptions:
     dynamic_outputs: bool = False
 
 
+_Source = Network | Callable[[], Network]
+
+
 class _Variant:
     """An example after some variations. They are applied only when the network is asked for."""
 
-    def __init__(self, source: "_Variant | Network", variation: Variation, where: str) -> None:
+    def __init__(self, source: "_Variant | _Source", variation: Variation, where: str) -> None:
         self._source, self._variation, self._where = source, variation, where
         self.suffix: str = getattr(source, "suffix", "") + (f"_{variation.name}" if variation.name else "")
 
     @cached_property
     def network(self) -> Network:
-        network = self._source if isinstance(self._source, Network) else self._source.network
+        network = self._source.network if isinstance(self._source, _Variant) else self._source
+        if callable(network):
+            network = network()
         with located_at(self._where):
             return self._variation.apply(network)
 
@@ -61,6 +66,7 @@ class SpecCase:
     path: Path
     _variant: _Variant
     _must_fail: bool
+    _is_mixed: bool
 
     def build(self) -> Case:
         """Raises Inexpressible for what TFLite cannot say, and InputError for a mistake in the spec."""
@@ -75,7 +81,7 @@ class SpecCase:
                     f"the model is invalid on purpose, and has no TFLite form: {error}"
                 ) from None
             raise
-        return replace(case, origin=self.path, must_refuse=self._must_fail)
+        return replace(case, origin=self.path, must_refuse=self._must_fail, is_mixed=self._is_mixed)
 
 
 def load_spec(path: str | Path, options: SpecOptions = SpecOptions()) -> list[SpecCase]:
@@ -94,20 +100,34 @@ def load_spec(path: str | Path, options: SpecOptions = SpecOptions()) -> list[Sp
             written_name = names.unique(prefix + written.suffix)
             for variant in written.varied(implicit):
                 name = written_name if variant is written else names.unique(prefix + variant.suffix)
-                cases.append(SpecCase(name, written_name, path, variant, example.must_fail))
+                cases.append(
+                    SpecCase(name, written_name, path, variant, example.must_fail, bool(example.layers))
+                )
     return cases
 
 
-def _networks(example: Example) -> list[Network]:
+def _networks(example: Example) -> list[_Source]:
     """NNAPI's specs make a case of each set of data. Any other example runs them in turn on one model."""
+    if example.layers:
+        return [partial(_written, example.layers, example.where)]
     model, feeds = example.model, example.feeds
     sequences = [[feed] for feed in feeds] if model.is_plain_nnapi else [feeds]
     return [assemble(model, sequence, example.where) for sequence in sequences]
 
 
-def _implicit_groups(example: Example, network: Network, options: SpecOptions) -> list[list[Variation]]:
+def _written(layers: LayerWriter, where: str) -> Network:
+    try:
+        model, data = layers()
+        feeds = [feed_of(each) for each in data]
+    except Exception as error:
+        raise InputError(explain(error, where)) from None
+    return assemble(model, feeds, where)
+
+
+def _implicit_groups(example: Example, network: _Source, options: SpecOptions) -> list[list[Variation]]:
     groups: list[list[Variation]] = []
-    if options.implicit_variations and example.varies_lifetimes and not network.names_builtins:
+    is_nnapi = isinstance(network, Network) and not network.names_builtins
+    if options.implicit_variations and example.varies_lifetimes and is_nnapi:
         groups += [[AllTensorsAsInputsConverter()], [AllInputsAsInternalCoverter()]]
     dynamic = {
         DynamicInputConverter: options.dynamic_inputs,

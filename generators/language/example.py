@@ -1,6 +1,6 @@
 """The examples that a spec declares, and the shorthands for their variations."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from generators.errors import InputError
@@ -14,16 +14,24 @@ from generators.language.variations.axes import AxisConverter, origin_and_rank
 from generators.language.variations.base import DefaultVariation, RelaxedModeConverter, Variation
 from generators.lowering.network import Lifetime
 
+LayerWriter = Callable[[], tuple[Model, Sequence[Any]]]
+
 
 class Example:
-    """Each of `data` is one invocation: a dictionary of values by operand, or a pair of them."""
+    """Each of `data` is one invocation: a dictionary of values by operand, or a pair of them.
 
-    def __init__(self, *data: Any, model: Model, name: str | None = None) -> None:
+    In place of both, `layers` gives a model of independent builtins and its data, once a case needs them.
+    """
+
+    def __init__(
+        self, *data: Any, model: Model, name: str | None = None, layers: LayerWriter | None = None
+    ) -> None:
         if not isinstance(model, Model):
             raise InputError("an Example needs a Model: declare one before it, or pass model=")
         self.model = model
         self.name = name
-        self.feeds = [_feed(each) for each in data] or [{}]
+        self.feeds = [feed_of(each) for each in data] or [{}]
+        self.layers = layers
         self.groups: list[list[Variation]] = []
         self.must_fail = False
         self.varies_lifetimes = True
@@ -117,7 +125,7 @@ def _several(numbers: int | Iterable[int]) -> Iterable[int]:
     return [numbers] if isinstance(numbers, int) else numbers
 
 
-def _feed(given: Any) -> Feed:
+def feed_of(given: Any) -> Feed:
     parts = given if isinstance(given, tuple | list) else [given]
     if not all(isinstance(part, Mapping) for part in parts):
         raise InputError("an Example takes dictionaries of values by operand, or pairs of them")

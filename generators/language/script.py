@@ -82,8 +82,8 @@ class _Script:
                 models.append(self)
 
         class RecordedExample(Example):
-            def __init__(self, *data: Any, model: Any = None, name: str | None = None) -> None:
-                super().__init__(*data, model=model or next(reversed(models), model), name=name)
+            def __init__(self, *data: Any, model: Any = None, **more: Any) -> None:
+                super().__init__(*data, model=model or next(reversed(models), model), **more)
                 examples.append(self)
 
         RecordedModel.__name__, RecordedExample.__name__ = "Model", "Example"

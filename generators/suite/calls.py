@@ -31,6 +31,8 @@ class Expression:
     quantization: Quantization | None = None
     keeps_quantization: bool = False
     composite: "Composite | None" = None
+    calibrate: Callable[[str, float, float], Quantization | None] = covering
+    """Gives a quantised result's scale from its type, and its least and largest value."""
 
     def like_input(self) -> Self:
         """Give the result its input's scale, though the operator does not demand it of every type."""
@@ -92,7 +94,7 @@ class Expression:
         if fixed := info.fixed_quantization.get(type):
             return Quantization.of(*fixed)
         finite = np.concatenate([real[np.isfinite(real)] for real in reals])
-        return covering(type, finite.min(initial=0), finite.max(initial=0))
+        return self.calibrate(type, finite.min(initial=0), finite.max(initial=0))
 
 
 @dataclass(frozen=True)

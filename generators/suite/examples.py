@@ -1,21 +1,24 @@
 """Turns an expression into a model and an example of the spec language."""
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from generators.graph.model import Options
 from generators.language.example import Example
+from generators.language.mistakes import SPEC_MARK
 from generators.language.model import Model
 from generators.language.operands import Declared, Input, Internal, Output, Parameter
 from generators.operators import Domain, describe
 from generators.suite.calls import Composite, Expression
+from generators.suite.picker import Picker
 from generators.suite.shapes import SIZES
 from generators.suite.sources import BiasOperand, Leaf, argument
 from generators.suite.values import ExampleTensor, Role
 
+Feeds = list[dict[Declared, Any]]
 _SIZE_GROUPS = {"past_vectors": range(256), "past_tiles": range(256, 2**16)}
 
 
@@ -27,12 +30,29 @@ class Examples:
 
     def __call__(self, name: str, *outputs: Expression, invocations: int = 1) -> Example:
         """The type of the first data is added to the name. Each invocation gets new random inputs."""
-        sources = [source for call in outputs for source in _sources(call)]
+        sources = (source for call in outputs for source in _sources(call))
         name += next((f"_{source.type}" for source in sources if source.names_case), "")
-        invocations = max([invocations, *(source.invocations for source in sources)])
-        builder = _ModelBuilder(np.random.default_rng(zlib.crc32(name.encode())), invocations, outputs)
-        results = [declared for call in outputs for declared in builder.declare(call)]
-        return self._declare(*builder.feeds, model=builder.model.IdentifyOutputs(results), name=name)
+        model, feeds = _model_of(name, outputs, invocations)
+        return self._declare(*feeds, model=model, name=name)
+
+    def mixed(
+        self, name: str, type: str, layer: Callable[[Picker], Expression], /,
+        count: int = 16, most: int = 6000, invocations: int = 1, **factors: Sequence[Any],
+    ) -> Example:  # fmt: skip
+        """A case of `count` layers side by side, each of which meets many conditions at once.
+
+        `layer` gets a picker for its choices. `most` limits its elements, and `factors` replace its choices.
+        Such a case is slow to compute, so that waits until it runs.
+        """
+        name, restore = f"{name}_{type}", _saved_variables(layer)
+        factors = {factor: tuple(values) for factor, values in factors.items()}
+
+        def layers() -> tuple[Model, Feeds]:
+            restore()
+            pick = Picker(name, type, most, factors)
+            return _model_of(name, tuple(layer(pick.next_row()) for _ in range(count)), invocations)
+
+        return self._declare(model=Model(), name=name, layers=layers)
 
     def sizes(
         self, name: str, given: Any, up_to: int = SIZES[-1], /, **layers: Callable[..., Expression]
@@ -51,6 +71,27 @@ class Examples:
         self(f"{name}_largest", *[layer(*arguments, largest) for layer in layers.values()])
 
 
+def _saved_variables(function: Callable[..., Any]) -> Callable[[], None]:
+    """What it returns sets a spec's variables back to what the function would see now, as in a loop."""
+    names = getattr(function, "__globals__", {})
+    saved = dict(names) if SPEC_MARK in names else {}
+    cells = [(cell, cell.cell_contents) for cell in getattr(function, "__closure__", None) or ()]
+
+    def restore() -> None:
+        names.update(saved)
+        for cell, contents in cells:
+            cell.cell_contents = contents
+
+    return restore
+
+
+def _model_of(name: str, outputs: tuple[Expression, ...], invocations: int) -> tuple[Model, Feeds]:
+    invocations = max([invocations, *(source.invocations for call in outputs for source in _sources(call))])
+    builder = _ModelBuilder(np.random.default_rng(zlib.crc32(name.encode())), invocations, outputs)
+    results = [declared for call in outputs for declared in builder.declare(call)]
+    return builder.model.IdentifyOutputs(results), builder.feeds
+
+
 def _sources(call: Expression) -> Iterator[Leaf]:
     for operand in call.operands:
         if isinstance(operand, Expression):
@@ -62,7 +103,7 @@ def _sources(call: Expression) -> Iterator[Leaf]:
 class _ModelBuilder:
     def __init__(self, rng: np.random.Generator, invocations: int, outputs: tuple[Expression, ...]) -> None:
         self.model = Model()
-        self.feeds: list[dict[Declared, Any]] = [{} for _ in range(invocations)]
+        self.feeds: Feeds = [{} for _ in range(invocations)]
         self._rng, self._outputs = rng, outputs
         self._declared: dict[Leaf | Expression, list[Declared]] = {}
         self._values: dict[Declared, ExampleTensor] = {}

@@ -140,11 +140,11 @@ def weights(type: str, shape: Shape, axis: int | None = None, peaks: Sequence[fl
     return Leaf(Role.CONSTANT, type, draw, scales)
 
 
-def block_weights(shape: Shape, block_size: int, type: str = "int4") -> Leaf:
+def block_weights(shape: Shape, block_size: int, type: str = "int4", peak: float = 1) -> Leaf:
     """Constant weights with a float16 scale for each block of a row, as language models have them."""
     first, last = integer_range(type)
     rows, blocks = np.ogrid[: shape[0], : shape[1] // block_size]
-    scales = Quantization.blockwise(1 / (1 + (rows + 2 * blocks) % 5) / last, block_size)
+    scales = Quantization.blockwise(peak / (1 + (rows + 2 * blocks) % 5) / last, block_size)
     return Leaf(
         Role.CONSTANT, type, lambda rng, _: scales.dequantize(rng.integers(first, last + 1, shape)), scales
     )

@@ -25,3 +25,5 @@ example("read_after_two_reshapes", negative(doubled), negative(shared))
 
 softmax = builtin("SOFTMAX", lambda x, beta: np.exp(beta * x) / np.exp(beta * x).sum())
 example("softmax_of_a_long_row", softmax(data("uint8", (1, 2048), -1, 1), beta=1.0))
+
+example("hybrid_product_of_rank4", matmul(data("float32", (2, 3, 4, 8)), weights("int8", (8, 5))))

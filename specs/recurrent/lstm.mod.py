@@ -140,3 +140,30 @@ for order, shape in {"batch_major": (BATCH, STEPS, DEPTH), "time_major": (STEPS,
         **options,
     )
     example(f"sequence_{order}", y.to("int8", 2**-7), invocations=2)
+
+
+def mixed(pick):
+    name, type = pick("op"), pick("weights")
+    *sizes, steps = pick.sizes(
+        lambda b, d, u, t: max(b * t / 4, 2) * (u + 2) * (d + u + 2) + 200 * t,
+        "batch",
+        "depth",
+        "units",
+        "steps",
+    )
+    sizes[2] += 2
+    parts = {part: pick.flag(part) for part in ("coupled", "peepholes", "projected", "normalized")}
+    matrices, states, norms = cell(**parts, type=type, sizes=sizes)
+    options = {"fused_activation_function": "TANH", "cell_clip": pick("cell_clip", 0.0, 0.5, 10.0)}
+    options |= {"proj_clip": pick("proj_clip", 0.0, 0.75) * parts["projected"]}
+    options |= {"asymmetric_quantize_inputs": type == "int8" and pick.flag("asymmetric")}
+    if name == "LSTM":
+        return lstm(data("float32", sizes[:2], -1, 1), *matrices, *states, *norms, **options)
+    time_major = pick.flag("time_major")
+    x = data("float32", (steps, *sizes[:2]) if time_major else (sizes[0], steps, sizes[1]), -1, 1)
+    return forwards(x, *matrices, *states, *norms, time_major=time_major, **options)
+
+
+for name, type in {"mixed": "float32", "mixed_hybrid": "int8"}.items():
+    ops = [lstm.name, forwards.name, forwards.name]
+    example.mixed(name, "float32", mixed, 12, 12_000, invocations=2, op=ops, weights=[type])

@@ -52,6 +52,11 @@ for name, asymmetric in {"hybrid": False, "hybrid_asymmetric": True}.items():
     options = {"fused_activation_function": "TANH", "asymmetric_quantize_inputs": asymmetric}
     example(name, rnn(data("float32", (BATCH, DEPTH), -1, 1), *cell("int8"), **options), invocations=3)
 
+for order, shape in {"batch_major": (BATCH, STEPS, DEPTH), "time_major": (STEPS, BATCH, DEPTH)}.items():
+    operands = data("float32", shape, -1, 1), *cell("int8"), *cell("int8"), None, None, None
+    options = {"fused_activation_function": "TANH", "time_major": order == "time_major"}
+    example(f"bidirectional_{order}_hybrid", bidirectional(*operands, merge_outputs=False, **options))
+
 for kind, type in {"": "float32", "_hybrid": "int8"}.items():
     large, options = cell(type, 11, 47, 79, peaks=[0.1]), {"fused_activation_function": "TANH"}
     example(f"wide{kind}", rnn(data("float32", (11, 47), -1, 1), *large, **options), invocations=2)
@@ -69,3 +74,24 @@ for order, shape in {"batch_major": (BATCH, STEPS, DEPTH), "time_major": (STEPS,
     }
     x, auxiliary = data("float32", shape, -1, 1), data("float32", shape, -1, 1)
     example(f"auxiliary_{order}", bidirectional(x, *cell(), *cell(), auxiliary, None, None, **options))
+
+
+def mixed(pick):
+    op, type = pick("op", rnn, forwards, bidirectional), pick("weights")
+    batch, depth, units, steps = pick.sizes(
+        lambda b, d, u, t: max(b * t / 8, 1) * u * (d + u) + 100 * t, "batch", "depth", "units", "steps"
+    )
+    cells = [cell(type, batch, depth, units, [1 / max(depth, units) ** 0.5]) for _ in range(2)]
+    options = {"fused_activation_function": pick("activation", *FUNCTIONS)}
+    options["asymmetric_quantize_inputs"] = type == "int8" and pick.flag("asymmetric")
+    if op is rnn:
+        return op(data("float32", (batch, depth)), *cells[0], **options)
+    options["time_major"] = pick.flag("time_major")
+    x = data("float32", (steps, batch, depth) if options["time_major"] else (batch, steps, depth))
+    if op is forwards:
+        return op(x, *cells[0], **options)
+    return op(x, *cells[0], *cells[1], None, None, None, merge_outputs=pick.flag("merged"), **options)
+
+
+example.mixed("mixed", "float32", mixed, 12, invocations=2, weights=["float32"])
+example.mixed("mixed_hybrid", "float32", mixed, 6, invocations=2, weights=["int8"])

@@ -39,3 +39,16 @@ for rank, activation, (name, b) in product(
 filters, remembered = (weights("float32", (38, 47)), weights("float32", (38, 19))), state((11, 38 * 19))
 y = svdf(data("float32", (11, 47)), *filters, bias(19), remembered, rank=2, fused_activation_function="NONE")
 example("wide", y, invocations=21)
+
+
+def mixed(pick):
+    rank = pick("rank", 1, 1, 2, 3)
+    batch, depth, units, memory = pick.sizes(
+        lambda b, d, u, m: b * u * rank * (d + m), "batch", "depth", "units", "memory"
+    )
+    filters = weights("float32", (units * rank, depth)), weights("float32", (units * rank, memory))
+    operands = data("float32", (batch, depth)), *filters, bias(units), state((batch, units * rank * memory))
+    return svdf(*operands, rank=rank, fused_activation_function=pick("activation", "NONE", "RELU"))
+
+
+example.mixed("mixed", "float32", mixed, 8, invocations=10, memory=[2, 3, 8, 9])

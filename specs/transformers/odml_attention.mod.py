@@ -38,3 +38,22 @@ for name, row in pairwise(
     scale = float(np.float32(row.depth**-0.5))
     causal = np.where(np.tri(row.queries, row.keys, row.keys - row.queries - 3), 0, row.hidden)
     example(name, attention(query, key, value, values("float32", causal[None, None]), scale=scale))
+
+
+def mixed(pick):
+    heads, key_heads = pick("heads", (1, 1), (4, 4), (4, 1), (8, 2), (6, 3), (3, 3))
+    queries, keys, depth = pick.sizes(
+        lambda q, k, d: heads * max(q * (k + q) * max(d / 32, 1), (k + q) * d), "queries", "keys", "depth"
+    )
+    keys, batch = keys + queries, pick("batch", 1, 1, 1, 2)
+    query = data("float32", (batch, queries, heads, depth), *pick("range", (-1, 1), (-1, 1), (-20, 20)))
+    key, value = (data("float32", (batch, keys, key_heads, depth)) for _ in "kv")
+    seen = np.tri(queries, keys, keys - queries - 1)
+    seen -= np.tri(queries, keys, keys // 2 - queries - 1) * (
+        pick.flag("sliding window") and keys > 2 * queries + 2
+    )
+    mask = values("float32", np.where(seen, 0, pick("hidden", -1e9, -np.inf))[None, None])
+    return attention(query, key, value, mask, scale=float(np.float32(pick("scale", 1, 1, 0.5) * depth**-0.5)))
+
+
+example.mixed("mixed", "float32", mixed, 12, 16_000, queries=[1, 1, 2, 8, 19, 35], depth=[8, 20, 32, 64, 128])

@@ -67,3 +67,19 @@ for batch, channels, groups in [(1, 32, 8), (2, 18, 3), (3, 8, 8), (1, 12, 1)]:
         f"group_{groups}_of_{channels}",
         group_norm(x, gamma, beta, epsilon=1e-5, num_groups=groups, sub_type=0),
     )
+
+
+def mixed(pick):
+    kind = pick("kind")
+    groups = pick("groups", 2, 3, 8, 32) if kind == "group" else 1
+    *others, channels = pick.shape(*[4] if kind == "group" else [2, 3, 3, 4], growth=groups, is_solid=True)
+    x = pick.numbers(1010)((*others, channels * groups))
+    gamma, beta = (data("float32", (channels * groups,), -1, 2).constant() for _ in "gb")
+    epsilon = pick("epsilon", 1e-6, 1e-5, 1e-2)
+    if kind in ("rms", "l2"):
+        return rms_norm(x, gamma, epsilon=epsilon) if kind == "rms" else l2_norm(x, epsilon=epsilon)
+    return group_norm(x, gamma, beta, epsilon=epsilon, num_groups=groups, sub_type=int(kind == "layer"))
+
+
+example.mixed("mixed_rms", "float32", mixed, 15, 9000, kind=["rms", "rms", "l2"])
+example.mixed("mixed_groups", "float32", mixed, 10, kind=["group", "layer"])

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from generators.errors import InputError
 from generators.language import load_spec
 from generators.suite import pairwise
+from generators.suite.picker import Picker
 
 HEAD = "from generators.suite import *\nexample = Examples(Example)\nadd = builtin('ADD', np.add)\n"
 
@@ -66,3 +67,32 @@ def test_in_a_covering_array_every_two_choices_meet_but_the_forbidden_ones(seed,
     wanted = {pair for a, b in combinations(factors.values(), 2) for pair in product(a, b)}
     assert met == wanted - {("0.0", "1.0")}
     assert len(rows) <= 2 * math.prod(sorted(counts)[-2:]) + 2
+
+
+def test_a_mixed_case_sees_a_loops_variables_as_they_were_when_it_was_declared(cases_of):
+    cases = cases_of(
+        "def vector():\n    return data('float32', (size,))\n"
+        "def declare():\n    for rows in (2, 3):\n"
+        "        layer = lambda pick: add(vector(), data('float32', (rows, 1)))\n"
+        "        example.mixed(f'{rows}x{size}', 'float32', layer, 1)\n"
+        "for size in (4, 5):\n    declare()\n"
+    )
+    assert {name: case.graph.main.output_tensors[0].shape for name, case in cases.items()} == {
+        f"mine_{rows}x{size}_float32": (rows, size) for rows in (2, 3) for size in (4, 5)
+    }
+
+
+def test_a_mistake_in_a_mixed_case_is_reported_at_its_line(cases_of):
+    with pytest.raises(InputError, match=r"mine\.mod\.py:5.*ZeroDivisionError"):
+        cases_of("def layer(pick):\n    return 1 / 0\nexample.mixed('x', 'int8', layer)")
+
+
+def test_in_a_few_rows_of_a_picker_nearly_every_two_choices_meet_and_sizes_keep_their_limit():
+    pick, rows, shapes = Picker("seed", "int8", 5000, {}), [], []
+    for _ in range(16):
+        pick.next_row()
+        rows.append([(factor, pick(factor, 0, 1, 2)) for factor in "abcde"])
+        shapes.append(pick.shape(3))
+    # Independent draws would leave out 14 of the 90.
+    assert len({pair for row in rows for pair in combinations(row, 2)}) >= 87
+    assert max(map(math.prod, shapes)) <= 5000 and max(map(max, shapes)) > 1024

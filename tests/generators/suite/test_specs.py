@@ -32,7 +32,8 @@ def loaded():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Expression, "_answer", recording)
         specs = [spec for path in sorted(SPECS.rglob("*.mod.py")) for spec in load_spec(path)]
-    return [spec.build() for spec in specs], answered, from_table
+        cases = [spec.build() for spec in specs]
+    return cases, answered, from_table
 
 
 @pytest.fixture(scope="module")
@@ -155,5 +156,6 @@ def test_every_known_fault_names_a_case_and_a_reason(cases, path):
 def test_the_smoke_tier_is_small_and_names_cases_of_every_kind(cases):
     folders = {case.name: case.origin.parent.name for case in cases}
     names = {entry.pattern for entry in read_entries(SPECS / "smoke.txt")}
-    assert names <= folders.keys() and len(names) == 300
-    assert {folders[name] for name in names} >= {"sizes", "networks", "numbers", "pairs", "transformers"}
+    assert names <= folders.keys() and len(names) == 310
+    assert names >= {case.name for case in cases if case.is_mixed}
+    assert {folders[name] for name in names} >= {"mixed", "transformers", "control_flow", "dynamic", "fusion"}
