@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from comparator.jobs.bundles import BUNDLE_BYTES, Bundle, bundle_key, bytes_of
 from comparator.result import Result, Verdict
-from comparator.runtimes.runner import RunFailed, runner
+from comparator.runtimes.runner import Run, RunFailed, runner
 from comparator.settings import Settings
 from comparator.verdict import judge
 from generators.case import Case
@@ -27,6 +27,16 @@ _LOADS_FOR_A_SEARCH = 10
 def window_size(bundle: int) -> int:
     """How many cases are sorted into bundles at a time. Fewer would leave more bundles half empty."""
     return 1 if bundle == 1 else _BUNDLES_IN_A_WINDOW * bundle
+
+
+def bare_run(case: Case, candidate: str, settings: Settings) -> Run | None:
+    """None if the case does not run. A verdict would spend many more loads on finding out why."""
+    live = runner(candidate)
+    live.new_case()
+    try:
+        return live.run(case.graph, case.invocations, settings.timeout)
+    except (RunFailed, InputError):
+        return None
 
 
 class _TrackRecord:
@@ -127,14 +137,8 @@ class Bundler:
         return number, result
 
     def _runs(self, bundle: Bundle) -> bool:
-        """A bare run, as a verdict would spend many more loads on finding out why it fails."""
-        candidate = runner(self._candidate)
-        candidate.new_case()
-        try:
-            run = candidate.run(bundle.case.graph, bundle.case.invocations, self._settings.timeout)
-        except (RunFailed, InputError):
-            return False
-        return self._is_taken_whole(run.delegated)
+        run = bare_run(bundle.case, self._candidate, self._settings)
+        return run is not None and self._is_taken_whole(run.delegated)
 
     def _verdict(self, bundle: Bundle) -> Result | None:
         try:

@@ -129,6 +129,7 @@ class Job:
 
     def _verdict(self, case: Case, progress: StepProgress) -> Result:
         from comparator.jobs.invalid_specs import error_if_invalid
+        from comparator.jobs.parts import judged_in_parts
         from comparator.verdict import judge
 
         samples = None
@@ -141,7 +142,7 @@ class Job:
             )
         if not self.source:
             result = judge(case, self.candidate, self.settings, None, samples, progress)
-            return error_if_invalid(result, case, self.settings)
+            return judged_in_parts(error_if_invalid(result, case, self.settings), case, self.settings)
         from comparator.sources import judge_against_source
 
         source = self._here(self.source)

@@ -11,6 +11,7 @@ from comparator.expectations.case_lists import Entry
 from comparator.expectations.failures import FailureRecord, failure_of, unexpected
 from comparator.jobs.invalid_specs import error_if_invalid
 from comparator.jobs.links import link_is_down, stopped
+from comparator.jobs.parts import judged_in_parts
 from comparator.pytest_plugin import summary
 from comparator.pytest_plugin.plan import plan_of
 from comparator.reports.terminal import harmless, one_line
@@ -83,6 +84,7 @@ class CaseItem(pytest.Item):
         if self._candidate in plan.unreachable:
             raise InputError(stopped(self._candidate).message)
         result = error_if_invalid(plan.judge(self, case, self._candidate), case, plan.settings)
+        result = judged_in_parts(result, case, plan.settings)
         if link_is_down(result):
             plan.unreachable.add(self._candidate)
             if plan.unreachable.issuperset(plan.candidates):
