@@ -28,6 +28,8 @@ class Case:
     """The model or its inputs are invalid, and the right answer is to refuse them."""
     notes: tuple[str, ...] = ()
     """What its reports should say, such as a type that was lowered to another."""
+    is_drawn: bool = False
+    """A random graph. Its expected values are NumPy's, so the reference runs only where an operator is in doubt."""
     is_mixed: bool = False
     """It holds independent layers, which are judged in parts on a runtime that cannot run them all."""
 

@@ -65,12 +65,12 @@ class BatchResult:
 def judge_batch(plan: FuzzPlan, indices: range, coverage: FeatureCoverage, deadline: float) -> BatchResult:
     """`deadline` is by the wall clock, which machines share."""
     outcome = BatchResult()
-    settings = replace(plan.settings, probe_fusion=False, keep_values=True)
+    settings = replace(plan.settings, probe_fusion=False)
     for index in indices:
         if time.time() >= deadline:
             break
         drawn = random_case(settings.seed, index, coverage, plan.size)
-        _record(outcome, drawn, judge(drawn.case, plan.candidate, settings))
+        _record(outcome, drawn, judge(drawn.with_expected(), plan.candidate, settings))
     return outcome
 
 
@@ -89,7 +89,9 @@ def _record(outcome: BatchResult, drawn: RandomCase, result: Result) -> None:
         outcome.failed.update(blamed)
     if result.verdict in FAILURES:
         cause = cause_of(drawn.case.graph.main, result, dict(enumerate(drawn.values)))
-        outcome.failures.append(FailedGraph(drawn.case, result, cause))
+        outcome.failures.append(
+            FailedGraph(drawn.case, replace(result, invocations=drawn.case.invocations), cause)
+        )
     outcome.approximated.update(
         drawn.features[each.operator][0]
         for each in result.waivers

@@ -110,13 +110,13 @@ class OutputChecker:
     def __init__(self, case: Case, reference: Reference, inspects: bool) -> None:
         self._reference, self.model, self.settings = reference, reference.model, reference.settings
         self._graph, self._rule, self._inspects = case.graph, rule_of(case, reference.settings), inspects
-        self._has_reference = not case.is_circle
+        self._has_reference, self._is_drawn = not case.is_circle, case.is_drawn
         is_spec = str(case.origin).lower().endswith(".mod.py") and expected_of(case.invocations) is not None
         is_surely_wrong = any(
             fault.strikes is None for node in self.model.nodes for fault in possible_faults(node)
         )
         self.needs_reference = self._has_reference and (
-            not is_spec or self.settings.keep_values or is_surely_wrong
+            self.settings.keep_values or not (case.is_drawn or (is_spec and not is_surely_wrong))
         )
         """Even if the outputs agree with the expected values, for what the report says of the reference."""
 
@@ -178,6 +178,10 @@ class OutputChecker:
             check = self.against(run, expected, _EXPECTED)
             if all_matched(check.reports):
                 return check
+            if self._is_drawn and inside:
+                return check._replace(
+                    fault=check.fault or self._beyond_rounding(run, expected, check, inside.not_finite, ())
+                )
         right: ReferenceRun | RunFailed = RunFailed(
             Verdict.NO_REFERENCE, "the reference cannot run a .circle model"
         )

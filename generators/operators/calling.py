@@ -72,6 +72,14 @@ def unread_options(kernel: Kernel, options: Options) -> list[str]:
     return [] if takes.takes_all else [o for o in options if o not in takes.keywords and o not in NO_EFFECT]
 
 
+@cache
+def _unset_options(kernel: Kernel, builtin: str) -> tuple[Options, list[str]]:
+    """Their values, and the names of those that must keep them."""
+    table = options_table(builtin)
+    unset = {"fused_activation_function": "NONE", **(defaults(table) if table else {})}
+    return unset, [name for name in unread_options(kernel, unset) if name != "fused_activation_function"]
+
+
 def options_for(kernel: Kernel, op: Operator) -> Options:
     """An operator's options. Raises Undefined if one is set that the kernel does not know."""
     require(not op.has_unknown_options, "it has options that are newer than the installed LiteRT")
@@ -83,14 +91,11 @@ def options_for(kernel: Kernel, op: Operator) -> Options:
             raise Undefined("its options are not a FlexBuffers map")
         unread = unread_options(kernel, options)
     else:
-        table = options_table(op.type)
-        unset = {"fused_activation_function": "NONE", **(defaults(table) if table else {})}
+        unset, ignored = _unset_options(kernel, op.type)
         options = {**unset, **op.options}
-        unread = [
-            name
-            for name in unread_options(kernel, options)
-            if options[name] != unset.get(name) and name != "fused_activation_function"
-        ]
+        unread = [name for name in ignored if options[name] != unset[name]]
+        if len(options) > len(unset):
+            unread += unread_options(kernel, {name: 0 for name in options if name not in unset})
     if unread:
         raise Undefined(f"the NumPy kernel does not know the option {', '.join(unread)}")
     return options

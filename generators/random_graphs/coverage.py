@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 Feature = tuple[Hashable, ...]
 """(builtin, type) for an operator, or (builtin, type, choice, value) for one of the choices made for it."""
@@ -18,9 +19,7 @@ class FeatureCoverage:
 
     def priority(self, feature: Feature) -> float:
         """Highest for what is untried. What always gives trouble fades fast, but is never ruled out."""
-        tried = self.tried.get(feature, 0) + 1
-        health = 1 - self.failed.get(feature, 0) / tried
-        return float(health**3 / tried**0.5)
+        return _priority(self.tried.get(feature, 0), self.failed.get(feature, 0))
 
     def risk(self, feature: Feature, untried: float) -> float:
         """The chance of trouble, given that of something `untried`."""
@@ -28,6 +27,11 @@ class FeatureCoverage:
 
     def never_passed(self, feature: Feature) -> bool:
         return self.failed.get(feature) == self.tried.get(feature, 0)
+
+
+@lru_cache(maxsize=4096)
+def _priority(tried: int, failed: int) -> float:
+    return float((1 - failed / (tried + 1)) ** 3 / (tried + 1) ** 0.5)
 
 
 def _added(counts: Mapping[Feature, int], more: Mapping[Feature, int]) -> dict[Feature, int]:

@@ -1,11 +1,11 @@
 """Grows a random graph, one operator at a time."""
 
 from collections import Counter
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
 from itertools import accumulate
 
-from generators.case import Case
+from generators.case import Case, Invocation
 from generators.graph.elements import Array
 from generators.random_graphs.coverage import Feature, FeatureCoverage
 from generators.random_graphs.families import GENERATORS, TARGETS, Target
@@ -30,6 +30,18 @@ class RandomCase:
     """What was chosen for each operator."""
     values: list[Array]
     """Each tensor in the first invocation, as NumPy computes it."""
+    expected: list[tuple[Array, ...]]
+    """The outputs of each invocation."""
+
+    def with_expected(self) -> Case:
+        pairs = zip(self.case.invocations, self.expected, strict=True)
+        invocations = tuple(Invocation(each.inputs, outputs) for each, outputs in pairs)
+        return replace(self.case, invocations=invocations, is_drawn=True)
+
+
+@cache
+def _fitting(variant: str, rank: int) -> list[Target]:
+    return [each for each in TARGETS if each[1] == variant and rank in GENERATORS[each[0]].ranks]
 
 
 class _Odds:
@@ -52,19 +64,23 @@ class _Odds:
         """An operator that takes `x`, or any operator."""
         key = (x.variant, x.rank) if x else None
         if key not in self._lists:
-            targets = [target for target in TARGETS if x is None or self.takes(target, x)]
-            self._lists[key] = targets, list(accumulate(self.odds[target] for target in targets))
+            targets = (
+                list(TARGETS)
+                if x is None
+                else [t for t in _fitting(x.variant, x.rank) if self._is_open(t, x.rank)]
+            )
+            self._lists[key] = targets, list(accumulate(map(self.odds.__getitem__, targets)))
         targets, odds = self._lists[key]
         return rng.choices(targets, cum_weights=odds)[0] if targets else None
 
     def takes(self, target: Target, x: DrawnTensor) -> bool:
         """Whether it can, and has not already proved to be refused."""
-        return (
-            target[1] == x.variant
-            and target in TARGETS
-            and x.rank in GENERATORS[target[0]].ranks
-            and not self.coverage.never_passed(target)
-            and not self.coverage.never_passed((*target, "rank", x.rank))
+        return target in _fitting(x.variant, x.rank) and self._is_open(target, x.rank)
+
+    def _is_open(self, target: Target, rank: int) -> bool:
+        never_passed = self.coverage.never_passed
+        return target not in self.coverage.failed or not (
+            never_passed(target) or never_passed((*target, "rank", rank))
         )
 
     def allows(self, rng: Rng, feature: Feature, probability: float) -> bool:
@@ -88,7 +104,11 @@ def random_case(
             risk += coverage.risk(target, odds.untried_risk)
     model, invocations = graph.finish(_outputs(rng, graph, odds))
     values = [value.arrays[0] for value in graph.values]
-    return RandomCase(Case(f"graph_{index}", model, invocations), graph.features, values)
+    expected = [
+        tuple(graph.values[each].arrays[turn] for each in model.main.outputs)
+        for turn in range(len(invocations))
+    ]
+    return RandomCase(Case(f"graph_{index}", model, invocations), graph.features, values, expected)
 
 
 def _next(rng: Rng, graph: RandomGraph, odds: _Odds) -> tuple[Target, DrawnTensor | None]:

@@ -1,10 +1,12 @@
 """The values of a random graph's inputs and weights, among them those that plain random inputs miss."""
 
+from functools import cache, partial
+
 import numpy as np
 
 from generators.graph.elements import Array, integer_range
 from generators.graph.model import Tensor
-from generators.inputs.kinds import KINDS
+from generators.inputs.kinds import KINDS, Reals
 from generators.inputs.values import draw_values, widen_integers
 from generators.random_graphs.rng import Rng
 
@@ -12,7 +14,27 @@ ORDINARY, FEW_STEPS, FAR_SCALES, POWERS_OF_TWO = "ordinary", "few steps", "far s
 NON_FINITE = {"nan": (np.nan,), "infinite": (np.inf, -np.inf), "poles": (0.0, -0.0, -1.0)}
 """The values that each of these styles strews among ordinary ones, whatever the operator's domain."""
 
-_PLAIN_KINDS = [kind for kind in KINDS if kind.name in ("normal", "uniform", "edges")]
+_POOL = 2**15
+
+
+@cache
+def _pool(reals: Reals) -> Array:
+    return reals(np.random.default_rng(0), 2 * _POOL)
+
+
+def _from_pool(reals: Reals, rng: np.random.Generator, count: int) -> Array:
+    """A stretch of values that were drawn once. Most tensors are so small that a call costs more than its values."""
+    if count > _POOL:
+        return reals(rng, count)
+    start = int(rng.random() * _POOL)
+    return _pool(reals)[start : start + count]
+
+
+_PLAIN_KINDS = [
+    kind._replace(reals=partial(_from_pool, kind.reals))
+    for kind in KINDS
+    if kind.name in ("normal", "uniform", "edges")
+]
 
 
 def styles(type_name: str, is_quantized: bool) -> dict[str, float]:

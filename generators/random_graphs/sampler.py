@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -58,12 +58,16 @@ class Sampler:
     def pick(self, name: str, choices: Sequence[_T] | Mapping[_T, float]) -> _T:
         """One of some choices, which may have odds, leaning to the untried and away from the refused."""
         priority = self.coverage.priority
-        weights = [priority((self.builtin, self.variant, name, choice)) for choice in choices]
-        if isinstance(choices, dict):
-            weights = [weight * odds for weight, odds in zip(weights, choices.values(), strict=True)]
-        [chosen] = self.rng.choices(list(choices), weights)
-        self.note(name, chosen)
-        return chosen
+        odds = choices if isinstance(choices, dict) else dict.fromkeys(choices, 1)
+        # Each in turn replaces the one before with its share of the weights so far, which takes one pass.
+        total, random = 0.0, self.rng.random
+        for choice, each in odds.items():
+            feature = (self.builtin, self.variant, name, choice)
+            total += (weight := priority(feature) * each)
+            if random() * total <= weight:
+                chosen = feature
+        self.features.append(chosen)
+        return cast(_T, chosen[3])
 
     def note(self, name: str, value: Hashable) -> None:
         self.features.append((self.builtin, self.variant, name, value))
