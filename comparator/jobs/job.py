@@ -186,7 +186,7 @@ class Job:
         return case
 
     def _command(self, case: str | None) -> str:
-        settings, defaults = self.settings, Settings()
+        settings = self.settings
         options: list[tuple[str, object]] = [
             ("case", case and escape(case)),
             ("candidate", self.candidate),
@@ -200,7 +200,7 @@ class Job:
             *(("kernels", each) for each in settings.kernels),
         ]
         for name in _REPEATED_SETTINGS:
-            if getattr(settings, name) != getattr(defaults, name):
+            if getattr(settings, name) != getattr(Settings, name):
                 options.append((name.replace("_", "-"), getattr(settings, name)))
         # A bare word could be taken for a subcommand or an option.
         is_bare = not self.target.is_absolute() and (not self.target.suffix or str(self.target)[0] == "-")

@@ -8,7 +8,6 @@ import sys
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from generators.errors import InputError
@@ -72,6 +71,8 @@ class ReportFiles:
                 file = guard.claim(path, kind)
                 if not path.parent.is_dir():
                     raise InputError(f"{path}: cannot write {kind.name}: No such file or directory")
+            from pkgutil import resolve_name
+
             self._reports.append((resolve_name(FORMATS[name].report)(), file))
 
     def add(self, result: Result) -> None:

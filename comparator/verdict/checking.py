@@ -32,6 +32,8 @@ from comparator.verdict.waivers import LOWER_PRECISION, BiasedResults, Excess, a
 from generators.graph.elements import Array
 
 _THREADS = min(os.cpu_count() or 1, 4)
+_BYTES_FOR_THREADS = 400_000
+"""Of the average operator. On smaller ones, threads spend their time handing each other Python's lock."""
 
 
 class Measured(NamedTuple):
@@ -65,8 +67,9 @@ class Checker:
         return [expect_like(node, values, precision) for values in results] if results else None
 
     def measure_all(self, pairs: Sequence[tuple[Node, Trace]]) -> Iterator[Measured | None]:
-        """In order. In a large model, the operators that are plainly right are measured on several cores."""
-        if len(pairs) < 2 or not self.model.is_large:
+        """In order. Large operators that are plainly right are measured on several cores."""
+        model = self.model
+        if len(pairs) < 2 or not model.is_large or sum(model.sizes) < _BYTES_FOR_THREADS * len(model.nodes):
             yield from starmap(self.measure, pairs)
             return
         from concurrent.futures import ThreadPoolExecutor

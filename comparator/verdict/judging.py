@@ -16,7 +16,6 @@ from comparator.verdict.checking import Checker
 from comparator.verdict.decision import Evidence
 from comparator.verdict.evidence import ModelRun, Sample, SampleEvidence, Source
 from comparator.verdict.life import Life, SampleFailed
-from comparator.verdict.locate.failures import explain_failure
 from comparator.verdict.locate.fusion import ExposedRun, FusionEvidence, FusionSearch
 from comparator.verdict.locate.operators import OperatorSearch
 from comparator.verdict.nodes import FlatModel
@@ -86,6 +85,8 @@ class Comparison:
                 yield from self._evidence_of(batch, turn)
                 turn += len(batch)
         except SampleFailed as failed:
+            from comparator.verdict.locate.failures import explain_failure
+
             reference = None if self._case.is_circle else self._reference
             failure = explain_failure(failed, reference, self._search if self._inspects else None)
             yield SampleEvidence(failed.sample, failure)
@@ -148,9 +149,17 @@ class Comparison:
         case, settings, source, candidate = self._case, self._settings, self._source, self._candidate
         against = source.name if source else settings.reference
         blank = Result(
-            case.name, against, name, settings.seed, Verdict.ERROR, "", subject=subject_of(case.graph)
+            case.name,
+            against,
+            name,
+            settings.seed,
+            Verdict.ERROR,
+            "",
+            notes=list(case.notes),
+            subject=subject_of(case.graph),
+            subgraphs=subgraph_names(case),
         )
-        evidence, blank = Evidence(), replace(blank, notes=list(case.notes), subgraphs=subgraph_names(case))
+        evidence = Evidence()
         try:
             with np.errstate(all="ignore"), one_thread():
                 if case.must_refuse:
@@ -174,7 +183,7 @@ class Comparison:
         )
         result = result_of(case, evidence, self._model.nodes if self._inspects else None, blank)
         result = with_source(result, evidence.source, conclusion) if conclusion else result
-        return result if settings.keep_values else replace(result, invocations=())
+        return result if settings.keep_values or not result.invocations else replace(result, invocations=())
 
 
 def _refusal(case: Case, candidate: Candidate, blank: Result) -> Result:

@@ -93,9 +93,6 @@ class Life:
         """A reason, if the candidate refuses a later set or the model is not valid on it."""
         if sample is first:
             self._reference.start(sample.invocations)
-            if self._model.is_large:
-                # Its later sets need no reference.
-                self._reference.runner.unload()
             return list(self._runs_of(sample))
         has_new_shapes = is_resized(self._case.graph, sample)
         try:

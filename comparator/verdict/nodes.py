@@ -72,10 +72,18 @@ class Node:
             is_needed = (
                 value is None and tensor is not None and not (tensor.is_variable or self._is_lazy(tensor))
             )
-            if is_needed and (value := _constant(self.home, index)) is None:
+            if is_needed and (value := self._weights(index)) is None:
                 return None
             values.append(value)
         return values
+
+    def _weights(self, index: int) -> Array | None:
+        if self.info.narrow and index in self.home.unpacked_weights:
+            packed = self.home.tensors[self.home.operators[self.home.producers[index]].inputs[0]]
+            # A lookup widens only the rows that it reads.
+            if packed.type == "float16" and packed.data is not None:
+                return packed.value
+        return _constant(self.home, index)
 
     def _is_lazy(self, tensor: Tensor) -> bool:
         if tensor.data is None or len(tensor.shape) < 2 or not self.results:
@@ -148,11 +156,16 @@ class FlatModel:
         return Node(self.original, node.subgraph, index, Origin(self._numbers[node.subgraph], index))
 
     @cached_property
-    def is_large(self) -> bool:
-        """Whether the reference takes so long, and its tensors so much memory, that it should run only if needed."""
+    def sizes(self) -> tuple[int, int]:
+        """The bytes of its activations, and of its weights."""
         tensors = [tensor for subgraph in self.graph.subgraphs for tensor in subgraph.tensors]
         activations = sum(byte_size(each.type, each.shape) for each in tensors if each.is_activation)
-        weights = sum(len(each.data) for each in tensors if each.data is not None)
+        return activations, sum(len(each.data) for each in tensors if each.data is not None)
+
+    @cached_property
+    def is_large(self) -> bool:
+        """Whether the reference takes so long, and its tensors so much memory, that it should run only if needed."""
+        activations, weights = self.sizes
         return activations > _LARGE_ACTIVATIONS or weights > _LARGE_WEIGHTS
 
     @cached_property

@@ -29,7 +29,7 @@ from comparator.verdict.waivers import OVERFLOW
 from generators.case import Case, Invocation
 from generators.graph.elements import Array, type_name_of
 from generators.graph.model import Graph
-from generators.operators import with_unused_zeroed
+from generators.operators import describe, with_unused_zeroed
 
 OVERFLOW_REACH = 0.1
 """How far an overflow that was waived may take an output, as a share of its norm."""
@@ -56,6 +56,8 @@ def expected_of(invocations: Sequence[Invocation]) -> Expected | None:
 
 def without_unused(case: Case) -> Case:
     """Stored goldens may hold whatever was in memory, in elements that an operator does not write."""
+    if not any(describe(op).zero_unused for op in case.graph.all_operators()):
+        return case
 
     def cleaned(each: Invocation) -> Invocation:
         return replace(

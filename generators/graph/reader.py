@@ -6,7 +6,7 @@ import os
 import stat
 import struct
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -39,6 +39,14 @@ class MappedFile(mmap.mmap):
 
     def is_unchanged(self) -> bool:
         return self.path.exists() and file_identity(self.path.stat()) == self.identity
+
+
+class Ends(NamedTuple):
+    """A subgraph, with the index and type of each input and output."""
+
+    subgraph: int
+    inputs: list[tuple[int, str]]
+    outputs: list[tuple[int, str]]
 
 
 def read_model(path: str | os.PathLike[str]) -> Graph:
@@ -83,6 +91,21 @@ def parse_model(buffer: Any, name: str = "the model") -> Graph:
     except (struct.error, IndexError, TypeError, ValueError, OverflowError):
         raise InputError(f"{name}: the model is truncated or damaged: an offset leaves the file") from None
     return graph
+
+
+def signature_ends(buffer: Any) -> dict[str, Ends]:
+    """By key. It is for a model that is known to be valid, and reads nothing else of it."""
+    model = Flatbuffer(buffer).root()
+    subgraphs, found = model.tables(2), {}
+    for signature in reversed(model.tables(7)):
+        subgraph = subgraphs[number := signature.number(4, "<I")]
+        tensors = subgraph.tables(0)
+        ends = (
+            [(index, TYPE_NAMES[tensors[index].number(1, "<B")]) for index in subgraph.integers(slot)]
+            for slot in (1, 2)
+        )
+        found[signature.text(2)] = Ends(number, *ends)
+    return found
 
 
 def _graph(model: Table) -> Graph:

@@ -144,13 +144,18 @@ def by_image_rows(site: Site, values: Values, result: Array) -> Iterator[Piece] 
     zero = tensor.quantization.zero_point[0] if tensor.quantization else 0
     count = max(max(2 * PIECE, weights.size) // result[0, 0].size, 1)
 
-    def piece(image: int, row: int) -> Piece:
-        own = result[image : image + 1, row : row + count]
+    def piece(images: slice, row: int) -> Piece:
+        own = result[images, row : row + count]
         start = row * stride - above
         end = start + (own.shape[1] - 1) * stride + reach
-        rows = x[image : image + 1, max(start, 0) : end]
+        rows = x[images, max(start, 0) : end]
         margins = ((0, 0), (max(-start, 0), max(end - x.shape[1], 0)), (left, right), (0, 0))
         padded = np.pad(rows, margins, constant_values=zero) if np.any(margins) else rows
         return Piece(part, [padded, weights, *bias], own)
 
-    return (piece(image, row) for image in range(len(x)) for row in range(0, result.shape[1], count))
+    step = max(min(count // result.shape[1], 2 * PIECE // max(x[0].size, 1)), 1)
+    return (
+        piece(slice(image, image + step), row)
+        for image in range(0, len(x), step)
+        for row in range(0, result.shape[1], count)
+    )

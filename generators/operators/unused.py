@@ -12,13 +12,13 @@ _V = TypeVar("_V", bound=Array | None)
 
 def with_unused_zeroed(subgraph: Subgraph, outputs: Sequence[_V]) -> list[_V | Array]:
     """A subgraph's outputs, with zeros in the elements that mean nothing."""
-    values: dict[int, Array] = {
-        i: v for i, v in zip(subgraph.outputs, outputs, strict=False) if v is not None
-    }
     zeroed: dict[int, Array] = {}
-    for place in {subgraph.producers[index] for index in values if index in subgraph.producers}:
-        op = subgraph.operators[place]
-        if (zero := describe(op).zero_unused) and values.keys() >= set(op.outputs):
-            zeroed.update(zip(op.outputs, zero(op, [values[index] for index in op.outputs]), strict=True))
+    for place in {subgraph.producers[index] for index in subgraph.outputs if index in subgraph.producers}:
+        if zero := describe(op := subgraph.operators[place]).zero_unused:
+            values = {i: v for i, v in zip(subgraph.outputs, outputs, strict=False) if v is not None}
+            if values.keys() >= set(op.outputs):
+                zeroed.update(zip(op.outputs, zero(op, [values[i] for i in op.outputs]), strict=True))
+    if not zeroed:
+        return list(outputs)
     changed = [zeroed.get(index, value) for index, value in zip(subgraph.outputs, outputs, strict=False)]
     return [*changed, *outputs[len(changed) :]]

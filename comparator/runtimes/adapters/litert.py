@@ -2,24 +2,17 @@
 
 import ctypes
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from comparator.runtimes.contract import Model, Unloading, thread_count
 from comparator.runtimes.failure import adapter_limit
 from generators.graph.elements import Array, Bytes, byte_size, decode, dtype_of, encode
+from generators.graph.reader import Ends, signature_ends
 
 # The binding refuses or garbles some of these, depending on its version, so they are moved as bytes.
 _MOVED_AS_BYTES = frozenset({"int4", "uint4", "int2", "bfloat16", "float8_e4m3fn", "float8_e5m2"})
-
-
-class _Entry(NamedTuple):
-    """A subgraph, with the index and type of each input and output."""
-
-    subgraph: int
-    inputs: list[tuple[int, str]]
-    outputs: list[tuple[int, str]]
 
 
 class Interpreter(Unloading):
@@ -49,6 +42,7 @@ class Interpreter(Unloading):
         self.unload()
         self._model = model
         self._allocated: set[int] = set()
+        self._signatures: dict[str, Ends] = {}
         source = model.source
         try:
             self._interpreter = self._api.Interpreter(
@@ -60,7 +54,7 @@ class Interpreter(Unloading):
         except (ValueError, RuntimeError) as error:
             raise NotImplementedError(error) from None
         self._native = self._interpreter._interpreter
-        self._main = _Entry(
+        self._main = Ends(
             0,
             list(zip(self._native.InputIndices().tolist(), model.input_types, strict=True)),
             list(zip(self._native.OutputIndices().tolist(), model.output_types, strict=True)),
@@ -73,12 +67,14 @@ class Interpreter(Unloading):
         return outputs
 
     def run_signature(self, key: str, inputs: Sequence[Array]) -> list[Array]:
-        index = self._model.graph.entry_index(key)
-        subgraph = self._model.graph.subgraphs[index]
-        ends = ([(i, subgraph.tensors[i].type) for i in each] for each in (subgraph.inputs, subgraph.outputs))
-        return self._invoke(_Entry(index, *ends), inputs)
+        if not self._signatures:
+            source = self._model.source
+            self._signatures = signature_ends(
+                source if isinstance(source, bytes) else np.memmap(source, mode="r").data
+            )
+        return self._invoke(self._signatures[key], inputs)
 
-    def _invoke(self, entry: _Entry, values: Sequence[Array]) -> list[Array]:
+    def _invoke(self, entry: Ends, values: Sequence[Array]) -> list[Array]:
         native, subgraph = self._native, entry.subgraph
         try:
             for (index, _), value in zip(entry.inputs, values, strict=True):

@@ -13,6 +13,7 @@ import xxhash
 
 from comparator.result import Status
 from comparator.runtimes.isolation.shared_memory import SMALLEST_SHARED_ARRAY
+from comparator.tensors.diff import identical
 from comparator.verdict.capture import Band, composite_band
 from comparator.verdict.evidence import CaptureMode, Fault, Inspection, OperatorCheck
 from comparator.verdict.groups import GroupCheck
@@ -61,17 +62,22 @@ class ExposedRun:
         fingerprints = _fingerprints(trace) if inspection.mode else {}
         inspection = inspection._replace(not_finite=first_not_finite(model, untouched, trace))
         if model.is_large and inspection.mode:
-            kept = [Frame(frame.subgraph, frame.signature, {}) for frame in trace]
-            for own, frame, outside in zip(kept, trace, untouched, strict=True):
-                wanted = (
-                    i for i, x in frame.values.items() if i in outside.values or x.size < ENOUGH_ELEMENTS
-                )
-                # A view would keep all the memory that it lies in.
-                own.values.update({index: frame.values[index].copy() for index in wanted})
+            kept = list(map(_ends_and_small_tensors, trace, untouched))
             inspection = inspection._replace(trace=kept)
         return ExposedRun(
             invocations, untouched, inspection, fingerprints, {c.node: c for c in inspection.checks}
         )
+
+
+def _ends_and_small_tensors(frame: Frame, untouched: Frame) -> Frame:
+    kept = {}
+    for index, values in frame.values.items():
+        if (same := untouched.values.get(index)) is not None and (same is values or identical(same, values)):
+            kept[index] = same
+        elif same is not None or values.size < ENOUGH_ELEMENTS:
+            # A view would keep all the memory that it lies in.
+            kept[index] = values.copy()
+    return frame._replace(values=kept)
 
 
 def _fingerprints(trace: Trace) -> Fingerprints:

@@ -64,6 +64,13 @@ class ReferenceRun(NamedTuple):
         ]
 
 
+class _Pending(NamedTuple):
+    invocations: Sequence[Invocation]
+    runner: Runner
+    failure: str | None = None
+    """Why NumPy runs in the reference's place."""
+
+
 def needs_audit(model: FlatModel) -> bool:
     """Whether the reference's outputs can be trusted only after a look at its intermediate tensors."""
     return any(map(_is_doubtful, model.nodes)) or may_overwrite_shared_buffer(model.graph)
@@ -84,7 +91,7 @@ class Reference:
         is_litert = settings.reference in LITERT_FAMILY
         self._fault = fault_out_of_reach(model.graph, model.nodes) if is_litert else None
         self._runs: dict[Invocation, ReferenceRun | RunFailed] = {}
-        self._pending: Sequence[Invocation] = ()
+        self._pending: _Pending | None = None
         self._waiting: list[Sequence[Invocation]] = []
         self._shared: tuple[Trace, Results | None] | None = None
 
@@ -103,18 +110,27 @@ class Reference:
         """Begin a run in the background, unless another is going on."""
         if not self._pending and not self._fault and invocations[0] not in self._runs:
             model = self._exposed if self.exposes and self._is_plain else self.model.original
-            self.runner.start(model, invocations, self.settings.timeout)
-            self._pending = invocations
+            self._begin(model, _Pending(invocations, self.runner))
+
+    def _start_numpy(self, invocations: Sequence[Invocation], why: str) -> None:
+        model = self._exposed if self.exposes else self.model.graph
+        self._begin(model, _Pending(invocations, runner(NUMPY, "reference"), why))
+
+    def _begin(self, model: Graph, pending: _Pending) -> None:
+        pending.runner.start(model, pending.invocations, self.settings.timeout)
+        self._pending = pending
+        if self.model.is_large and (self._is_plain or pending.failure):
+            # These load at once, and seldom run twice.
+            pending.runner.unload()
 
     def enqueue(self, sets: Iterable[Sequence[Invocation]]) -> None:
         """Have these run in the background, one after another as `advance` is called."""
-        self._waiting = [each for each in sets if each is not self._pending]
+        self._waiting = list(sets)
         self.advance()
 
     def advance(self) -> None:
         """It never waits for a run."""
-        if self._waiting:
-            self.settle(waits=False)
+        self.settle(waits=False)
         while self._waiting and not self._pending:
             self.start(self._waiting.pop(0))
 
@@ -122,12 +138,12 @@ class Reference:
         """Where the reference fails, NumPy computes all if it can."""
         if invocations[0] not in self._runs:
             self.settle()
+            if self._fault:
+                self._start_numpy(invocations, self._fault)
             self.start(invocations)
             self.settle()
         self._waiting = [each for each in self._waiting if each is not invocations]
         self.advance()
-        if invocations[0] not in self._runs:
-            self._runs[invocations[0]] = self._by_numpy(invocations, str(self._fault))
         return self._runs[invocations[0]]
 
     def release(self, invocations: Sequence[Invocation]) -> None:
@@ -136,40 +152,49 @@ class Reference:
 
     def settle(self, waits: bool = True) -> None:
         """Take the result of the run in the background."""
-        if not (invocations := self._pending):
-            return
-        found: ReferenceRun | RunFailed
-        try:
-            if not (waits or self.runner.has_finished()):
-                return
-            self._pending = ()
-            found = self._finish(invocations)
-        except RunFailed as failure:
-            self._pending = ()
-            why = f"the reference, {self.runner.name}, cannot run the model: {failure.message}"
-            if failure.verdict is Verdict.ERROR:
-                found = RunFailed(Verdict.ERROR, why)
-            else:
-                found = self._by_numpy(invocations, why)
-        self._runs[invocations[0]] = found
+        while self._pending:
+            invocations, running, why = self._pending
+            try:
+                if not (waits or running.has_finished()):
+                    return
+                self._pending = None
+                outputs = running.finish().outputs
+                self._runs[invocations[0]] = (
+                    ReferenceRun(self._numpy_trace(invocations, outputs), None, failure=why)
+                    if why
+                    else self._own_run(invocations, outputs)
+                )
+            except RunFailed as failure:
+                self._pending = None
+                self._failed(invocations, failure, why)
 
-    def _by_numpy(self, invocations: Sequence[Invocation], why: str) -> ReferenceRun | RunFailed:
-        trace = self.numpy_trace(invocations) if self.runner.name != NUMPY else None
-        return ReferenceRun(trace, None, failure=why) if trace else RunFailed(Verdict.NO_REFERENCE, why)
+    def _failed(self, invocations: Sequence[Invocation], failure: RunFailed, earlier: str | None) -> None:
+        why = earlier or f"the reference, {self.runner.name}, cannot run the model: {failure.message}"
+        if failure.verdict is Verdict.ERROR:
+            if earlier:
+                raise failure
+            self._runs[invocations[0]] = RunFailed(Verdict.ERROR, why)
+        elif earlier or self.runner.name == NUMPY:
+            self._runs[invocations[0]] = RunFailed(Verdict.NO_REFERENCE, why)
+        else:
+            self._start_numpy(invocations, why)
 
     def numpy_trace(self, invocations: Sequence[Invocation]) -> Trace | None:
-        model, extra = (self._exposed, self.model.inner) if self.exposes else (self.model.graph, None)
         self.settle()
+        model = self._exposed if self.exposes else self.model.graph
         try:
             outputs = runner(NUMPY, "reference").run(model, invocations, self.settings.timeout).outputs
         except RunFailed as failure:
             if failure.verdict is Verdict.ERROR:
                 raise
             return None
-        return trace_of(self.model.graph, invocations, outputs, extra)
+        return self._numpy_trace(invocations, outputs)
 
-    def _finish(self, invocations: Sequence[Invocation]) -> ReferenceRun:
-        graph, outputs = self.model.graph, self.runner.finish().outputs
+    def _numpy_trace(self, invocations: Sequence[Invocation], outputs: Outputs) -> Trace:
+        return trace_of(self.model.graph, invocations, outputs, self.model.inner if self.exposes else None)
+
+    def _own_run(self, invocations: Sequence[Invocation], outputs: Outputs) -> ReferenceRun:
+        graph = self.model.graph
         if any(
             len(own) < len(graph.entry(each.signature).outputs)
             for each, own in zip(invocations, outputs, strict=True)
