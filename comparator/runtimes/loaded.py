@@ -11,7 +11,7 @@ from generators.graph.cutting import entered_at
 from generators.graph.elements import byte_size
 from generators.graph.model import Graph
 from generators.graph.sharing import SharedModel, shared_form
-from generators.graph.writer import model_chunks
+from generators.graph.writer import Writer, model_chunks
 from generators.operators import Arithmetic, describe
 
 _LARGEST_SENT_AS_BYTES = 2**18
@@ -34,6 +34,7 @@ class LoadedModels:
         self._held: dict[int, _Held] = {}
         """By token, with the one last used at the end."""
         self._files: dict[int, Path] = {}
+        self._writer = Writer()
 
     def task(self, graph: Graph, subgraph: int, calls: Sequence[Call], room: int) -> Task:
         """The task that runs one subgraph as a model, in a worker that has `room` for so many."""
@@ -65,6 +66,8 @@ class LoadedModels:
 
     def forget_graph(self, graph: Graph | None) -> list[int]:
         """Gives the tokens that it had. None stands for all."""
+        if graph is None:
+            self._writer = Writer()
         tokens = [token for token, each in self._held.items() if graph is None or each.graph() is graph]
         for token in tokens:
             self.forget(token)
@@ -90,9 +93,9 @@ class LoadedModels:
     def _source(self, graph: Graph, token: int) -> tuple[bytes | Path | SharedModel, int]:
         if graph.path is not None and graph.path.is_file():
             return graph.path, graph.path.stat().st_size
-        if self._shares_weights and (shared := shared_form(graph)):
+        if self._shares_weights and (shared := shared_form(graph, self._writer)):
             return shared, len(shared.head) + shared.size
-        chunks = model_chunks(graph)
+        chunks = model_chunks(graph, self._writer)
         size = sum(map(len, chunks))
         if size <= _LARGEST_SENT_AS_BYTES:
             return b"".join(chunks), size

@@ -19,7 +19,7 @@ from generators.errors import InputError
 from generators.graph.elements import Bytes
 from generators.graph.model import Graph
 from generators.graph.reader import MappedFile, file_identity
-from generators.graph.writer import lay_out
+from generators.graph.writer import Writer, lay_out
 
 LEAST_SHARED = 2**20
 """Fewer bytes of weights are copied sooner than they are mapped."""
@@ -63,7 +63,7 @@ class SharedModel(NamedTuple):
         return content
 
 
-def shared_form(graph: Graph) -> SharedModel | None:
+def shared_form(graph: Graph, writer: Writer | None = None) -> SharedModel | None:
     """None unless much of its weights lies in a file that is still as it was read."""
     constants = [
         tensor.data for each in graph.subgraphs for tensor in each.tensors if tensor.data is not None
@@ -73,7 +73,7 @@ def shared_form(graph: Graph) -> SharedModel | None:
     file = _file_of(max(constants, key=len))
     if file is None or not file.is_unchanged():
         return None
-    chunks, left_out = lay_out(graph, lambda data: _file_of(data) is file)
+    chunks, left_out = lay_out(graph, lambda data: _file_of(data) is file, writer)
     base = np.frombuffer(file, np.uint8).ctypes.data
     places = {field: data.ctypes.data - base for field, data in left_out.items()}
     start = min(places.values()) // mmap.PAGESIZE * mmap.PAGESIZE

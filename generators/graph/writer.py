@@ -8,8 +8,9 @@ of its fields present; options go through the schema's own classes. Weights come
 import math
 import os
 import struct
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -115,9 +116,16 @@ class _ScaleTensors:
         return self._places[key]
 
 
-class _Writer:
-    def __init__(self, bytecode_offsets: Mapping[tuple[int, int], int]) -> None:
-        self.bytecode_offsets = bytecode_offsets
+class Writer:
+    """It may write one graph after another, and is quick on one that has the last one's tensors and operators."""
+
+    def __init__(self, bytecode_offsets: Mapping[tuple[int, int], int] | None = None) -> None:
+        self.bytecode_offsets = bytecode_offsets or {}
+        self._forget()
+
+    def _forget(self) -> None:
+        self._bodies: list[tuple[Subgraph, Part, Part]] = []
+        self._weight_count = 0
         self.bytecode: dict[tuple[int, int], Bytes] = {}
         """By its address and size, since several operators may share it."""
         self.weights: dict[int, tuple[int, Bytes]] = {}
@@ -170,21 +178,34 @@ class _Writer:
             fields[8] = _integers(op.intermediates)
         return _table(fields)
 
-    def subgraph(self, subgraph: Subgraph) -> Part:
+    def _body(self, subgraph: Subgraph) -> tuple[Subgraph, Part, Part]:
         scales = _ScaleTensors(subgraph.tensors)
         tensors = [self.tensor(tensor, scales) for tensor in subgraph.tensors]
-        return _table({
-            0: _list(tensors + [self.tensor(tensor, scales) for tensor in scales.added]),
-            1: _integers(subgraph.inputs),
-            2: _integers(subgraph.outputs),
-            3: _list([self.operator(op) for op in subgraph.operators]),
-            4: _text(subgraph.name),
-            5: subgraph.debug_metadata_index,
-        })  # fmt: skip
+        tensors += [self.tensor(tensor, scales) for tensor in scales.added]
+        return subgraph, _list(tensors), _list([self.operator(op) for op in subgraph.operators])
+
+    def subgraphs(self, subgraphs: Sequence[Subgraph]) -> Iterator[Part]:
+        if len(subgraphs) == len(self._bodies) and all(
+            (new.tensors, new.operators) == (old.tensors, old.operators)
+            for new, (old, _, _) in zip(subgraphs, self._bodies, strict=True)
+        ):
+            self.weights = dict(islice(self.weights.items(), self._weight_count))
+        else:
+            self._forget()
+            self._bodies, self._weight_count = list(map(self._body, subgraphs)), len(self.weights)
+        for subgraph, (_, tensors, operators) in zip(subgraphs, self._bodies, strict=True):
+            yield _table({
+                0: tensors,
+                1: _integers(subgraph.inputs),
+                2: _integers(subgraph.outputs),
+                3: operators,
+                4: _text(subgraph.name),
+                5: subgraph.debug_metadata_index,
+            })  # fmt: skip
 
     def flatbuffer(self, graph: Graph) -> bytearray:
         """It ends with the buffer tables, to be filled in once the place of the weights is known."""
-        fields: dict[int, int | Part] = {0: 3, 2: _list([self.subgraph(each) for each in graph.subgraphs])}
+        fields: dict[int, int | Part] = {0: 3, 2: _list(list(self.subgraphs(graph.subgraphs)))}
         fields[1] = _list([_operator_code(*code) for code in self.codes])
         fields[3] = _text(graph.description)
         if graph.unnamed_metadata:
@@ -245,9 +266,11 @@ _BUFFER_ENTRY = 16
 _BUFFER_OFFSET = 24
 
 
-def lay_out(graph: Graph, is_left_out: Callable[[Bytes], bool]) -> tuple[list[Any], dict[int, Bytes]]:
+def lay_out(
+    graph: Graph, is_left_out: Callable[[Bytes], bool], writer: Writer | None
+) -> tuple[list[Any], dict[int, Bytes]]:
     """The file's bytes in pieces; and the weights left out, by where the file is to hold their offsets."""
-    writer = _Writer({})
+    writer = writer or Writer()
     head = writer.flatbuffer(graph)
     weights = [data for _, data in writer.weights.values()]
     outside = len(head) + sum(data.size + _WEIGHT_ALIGNMENT + 4 for data in weights) > FLATBUFFER_LIMIT
@@ -278,15 +301,15 @@ def lay_out(graph: Graph, is_left_out: Callable[[Bytes], bool]) -> tuple[list[An
         chunks += [bytes(offsets[key] - end), code.data]
         end = offsets[key] + code.size
     if offsets:
-        head[:tables] = _Writer(offsets).flatbuffer(graph)[:tables]
+        head[:tables] = Writer(offsets).flatbuffer(graph)[:tables]
     if graph.attached_files:
         chunks.append(zipped(graph.attached_files, end))
     return chunks, left_out
 
 
-def model_chunks(graph: Graph) -> list[Any]:
+def model_chunks(graph: Graph, writer: Writer | None = None) -> list[Any]:
     """The file's bytes in pieces, of which the weights are views."""
-    return lay_out(graph, lambda _: False)[0]
+    return lay_out(graph, lambda _: False, writer)[0]
 
 
 def serialize(graph: Graph) -> bytes:

@@ -18,7 +18,7 @@ from generators.graph.cutting import cut
 from generators.graph.exposing import expose
 from generators.graph.metadata import dropped, with_valid_metadata
 from generators.graph.reader import parse_model, read_model
-from generators.graph.writer import serialize, write_model
+from generators.graph.writer import Writer, model_chunks, serialize, write_model
 from generators.operators import uncomputable
 
 NOT_KEPT = {
@@ -154,6 +154,13 @@ def test_an_npus_code_and_attached_files_are_found_again():
     archive = zipfile.ZipFile(io.BytesIO(written := serialize(graph)))
     assert archive.read("labels.txt") == b"cat\n"
     assert written[int.from_bytes(written[-6:-2], "little") :].startswith(b"PK\1\2")
+
+
+def test_a_writer_that_is_used_again_writes_what_a_new_one_does():
+    graph, writer = parse_model(packed(full_model())), Writer()
+    exposed, copied = expose(graph, {0: [1]}), expose(graph, {0: [0]}, {(0, 0): (1, 2)})
+    for each in (graph, exposed, graph, copied, exposed, exposed):
+        assert b"".join(model_chunks(each, writer)) == serialize(each)
 
 
 def test_a_cut_keeps_what_is_still_true_and_says_what_it_drops():

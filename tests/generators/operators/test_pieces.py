@@ -38,6 +38,7 @@ def layer(builtin, x, constants, shape, **options):
         ("BATCH_MATMUL", normal(30, 11), [(normal(30, 7),)], {"adj_x": True}),
         ("FULLY_CONNECTED", normal(2, 3, 64), [blocks(7, 64), (normal(7),)], {"keep_num_dims": True}),
         ("CONV_2D", normal(2, 11, 6, 3), [(normal(4, 3, 3, 3),), (normal(4),)], WINDOW),
+        ("CONV_2D", normal(41, 3, 1, 2), [(normal(2, 1, 1, 2),), (normal(2),)], WINDOW),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
