@@ -17,6 +17,7 @@ Tensors = list[dict[int, Array]]
 
 _MOST_TRIALS = 200
 _MOST_ROUNDS = 16
+_FEW_OPERATORS = 3
 
 
 def cut_down(shrinker: Shrinker) -> None:
@@ -110,9 +111,15 @@ def _attempt_cut(shrinker: Shrinker, graph: Graph, operators: Sequence[int], ten
     read = {index for place in chosen for index in graph.main.operators[place].inputs}
     unread = [index for index in given if index not in read]
     # An output between two operators keeps them from being fused, and yet may be what the failure needs.
+    choices = [unread, given]
+    if len(chosen) >= _FEW_OPERATORS:
+        # A runtime never reuses an output's buffer, so a result that has lost its reader may have to stay unread.
+        choices.append([index for index in given if index in graph.main.outputs])
+        if len(unread) <= _FEW_OPERATORS:
+            choices += [[index for index in unread if index != left_out] for left_out in unread]
     return any(
         shrinker.attempt(cut(graph, chosen, 0, taken, outputs, shapes), invocations)
-        for outputs in ([unread, given] if unread and unread != given else [given])
+        for outputs in dict.fromkeys(map(tuple, filter(None, choices)))
     )
 
 

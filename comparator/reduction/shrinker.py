@@ -35,7 +35,11 @@ class Shrinker:
             return False
         if before is None or result.verdict is not Verdict.FAULT:
             return True
-        if after is None or not set(after.types) <= set(before.types):
+        if after is None:
+            return False
+        # A fault that needs several operators may be narrowed to other ones in a smaller model.
+        is_group = min(len(before.types), len(after.types)) > 1 and set(after.types) & set(before.types)
+        if not (is_group or set(after.types) <= set(before.types)):
             return False
         if not (before.error and before.bound and after.error and after.bound):
             return True

@@ -150,3 +150,13 @@ def test_a_written_spec_gives_the_same_graph_and_values_back(tmp_path):
                 np.testing.assert_array_equal(original.values[ours], again.values[theirs])
             written += 1
     assert written > 100
+
+
+def test_a_buffer_that_is_reused_too_early_reduces_to_three_operators(reduce):
+    """The operator that overwrites it must stay, though nothing reads its result any more."""
+    builder = GraphBuilder()
+    shared = builder.apply("NEG", [builder.input("x", "float32", (2, 8))])
+    branch = builder.apply("ABS", [builder.apply("TANH", [builder.apply("COS", [shared])])])
+    graph = builder.build([builder.apply("LOGISTIC", [branch]), builder.apply("SIN", [shared])])
+    code, folder = reduce(graph, "tests.comparator.fuzzing.faulty:WorksInPlace")
+    assert code == 0 and operators(folder) == ["NEG", "COS", "SIN"]
