@@ -20,9 +20,11 @@ from generators.operators.pieces import PIECE
 
 FLOAT32_SHARE = 0.5
 """Of a bound. NumPy's own float32 errs by far less than the other half, and is twice as fast as its float64."""
-_TERMS_ADDED = 1 / 3
+_TERMS_ADDED = 1 / 6
 """The share of a dot product's terms whose sizes are added up, for a bound that is smaller than the real one."""
 _FEWEST_TERMS_ADDED = 16
+_MOST_DOUBTFUL = 1 / 128
+"""The share of elements beyond that bound which get their real one, each on its own."""
 
 
 def screen(node: Node, frames: Trace, precision: str) -> Measurement | None:
@@ -59,7 +61,7 @@ def _in_float32(node: Node, piece: Piece, precision: str, worst: Measurement | N
         [right] = compute(site, values, np.float32)
     except Undefined:
         return None
-    if worst and identical(right, obtained):
+    if worst and not worst.error and identical(right, obtained):
         return worst
     if precision == "fp32" and (found := _by_some_terms(node, piece, right)):
         return found
@@ -83,13 +85,18 @@ def _by_some_terms(node: Node, piece: Piece, right: Array) -> Measurement | None
     np.maximum(sizes, shares := np.abs(right), out=sizes)
     np.subtract(obtained, right, out=shares)
     shares /= sizes
-    place = np.unravel_index(np.abs(shares, out=shares).argmax(), shares.shape)
+    np.abs(shares, out=shares)
     share = dot_share(node.info.terms(values, right, site), "float32")
-    # A NaN is the largest, and fails this.
-    if not shares[place] <= FLOAT32_SHARE * share:
-        return None
-    *batch, row, column = place
-    rows, columns = (np.broadcast_to(x, (*sizes.shape[:-2], *x.shape[-2:]))[*batch] for x in (left, other))
-    size = np.abs(rows[row] * columns[:, column]).sum() + (0 if bias is None else abs(bias[column]))
-    expectation = Expectation(node.results[0], np.asarray(right[place]), float(size) * share)
-    return measure(node.op.outputs[0], expectation, np.asarray(obtained[place]))
+    places = np.array([shares.argmax()])
+    # A NaN is the largest, and fails such a test.
+    if not shares.flat[places[0]] <= FLOAT32_SHARE * share:
+        places = np.flatnonzero(~(shares <= FLOAT32_SHARE * share))
+        if len(places) > _MOST_DOUBTFUL * shares.size:
+            return None
+    *batch, row, column = place = np.unravel_index(places, shares.shape)
+    rows, columns = (np.broadcast_to(x, (*sizes.shape[:-2], *x.shape[-2:])) for x in (left, other.mT))
+    sizes = np.abs(rows[*batch, row] * columns[*batch, column]).sum(-1)
+    sizes += 0 if bias is None else np.abs(bias[column])
+    expectation = Expectation(node.results[0], right[place], sizes * share)
+    found = measure(node.op.outputs[0], expectation, obtained[place])
+    return found if found.is_right and found.share <= FLOAT32_SHARE and np.isfinite(sizes).all() else None

@@ -59,3 +59,13 @@ def test_what_it_does_not_pass_may_still_be_right():
     graph, inputs, exact, bound = product("dense")
     assert screened(graph, inputs, exact + 0.8 * bound).share > 0.5
     assert outcome(graph, inputs, exact + 0.8 * bound) == "right"
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_few_doubtful_elements_get_their_whole_bound_and_no_more(form):
+    graph, inputs, exact, bound = product(form)
+    exact.flat[::1000] += 0.4 * bound.flat[::1000]
+    found = screened(graph, inputs, exact)
+    assert 1 < found.obtained.size < 100 and 0.35 < found.share < 0.5
+    exact.flat[-1000] += 0.8 * bound.flat[-1000]
+    assert outcome(graph, inputs, exact) == "wrong"
