@@ -35,7 +35,7 @@ from comparator.verdict.oracle.operators import Expectations, expect, expect_lik
 from comparator.verdict.oracle.reference import GROSS
 from comparator.verdict.trace import Frame, Trace
 from comparator.verdict.waivers import UNROUNDED
-from generators.graph.elements import Array
+from generators.graph.elements import FLOAT_TYPES, Array
 from generators.operators import Arithmetic, Domain, exact_results
 
 TIE_SHARE = 0.5
@@ -265,8 +265,12 @@ class GroupCheck:
 
         centres = self._chain(lambda _: 0.0, reads_unrounded)
         spreads: Spreads = {node: [dict.fromkeys(each, 0.0) for each in own] for node, own in centres.items()}
+        keeps_positive = False
         for direction in (None, lambda _: 1.0, lambda _: -1.0, *[randomly] * count):
-            moved = self._chain(direction, reads_unrounded)
+            moved = self._chain(direction, reads_unrounded, keeps_positive)
+            if direction and not keeps_positive and _count_not_finite(moved) > _count_not_finite(centres):
+                # A variance that is moved to zero or below gives NaN, and such a trial measures nothing.
+                moved = self._chain(direction, reads_unrounded, keeps_positive := True)
             for node in moved.keys() & centres.keys():
                 for results, centre, spread in zip(moved[node], centres[node], spreads[node], strict=True):
                     for index in (i for i in centre if results[i].value.shape == centre[i].value.shape):
@@ -276,8 +280,13 @@ class GroupCheck:
                         spread[index] = np.maximum(spread[index], MARGIN * distance)
         return centres, spreads
 
-    def _chain(self, direction: Perturbation | None, reads_unrounded: bool) -> SeenResults:
-        """The group's seen results, with each hidden tensor moved, or else rounded as it would be stored."""
+    def _chain(
+        self, direction: Perturbation | None, reads_unrounded: bool, keeps_positive: bool = False
+    ) -> SeenResults:
+        """The group's seen results, with each hidden tensor moved, or else rounded as it would be stored.
+
+        With `keeps_positive`, no value of a float tensor without negative ones falls by more than half.
+        """
         filled = [frame.with_values({}) for frame in self._frames]
         if reads_unrounded and direction and not self._is_whole:
             filled = [_unrounded(self._group, frame, direction) for frame in filled]
@@ -292,18 +301,25 @@ class GroupCheck:
                 seen[node] = expectations
             for given, frame, expected in zip(self._frames, filled, expectations, strict=True):
                 for index in expected.keys() - given.values.keys():
-                    frame.values[index] = self._moved(node, index, expected[index], direction)
+                    frame.values[index] = self._moved(node, index, expected[index], direction, keeps_positive)
                 for index in node.op.inputs:
                     if last_reader[index] is node and index not in given.values:
                         frame.values.pop(index, None)
         return seen
 
     def _moved(
-        self, node: Node, index: int, expectation: Expectation, direction: Perturbation | None
+        self,
+        node: Node,
+        index: int,
+        expectation: Expectation,
+        direction: Perturbation | None,
+        keeps_positive: bool = False,
     ) -> Array:
         tensor, offset = expectation.tensor, None
         if direction and not is_plain(tensor):
             offset = self._reach(node, expectation) * direction(expectation.value.shape)
+            if keeps_positive and tensor.type in FLOAT_TYPES and (expectation.value >= 0).all():
+                offset = np.maximum(offset, expectation.value / -2)
         if tensor.quantization and offset is not None and not self._is_whole:
             return np.asarray(expectation.value + offset)
         stored = expectation.stored(0.0 if offset is None else offset)
@@ -330,6 +346,11 @@ class GroupCheck:
         errors = [check.distance.error if check.distance else 0, *(waiver.error for waiver in check.waivers)]
         most = max(1.0 if self._is_whole else 0.5, *errors)
         return np.where(is_end & (steps % 1 == 0), np.float32(0), np.float32(most))
+
+
+def _count_not_finite(seen: SeenResults) -> int:
+    values = (each.value for own in seen.values() for results in own for each in results.values())
+    return sum(int((~np.isfinite(each)).sum()) for each in values if each.dtype.kind == "f")
 
 
 def _distance(measured: Measured) -> float:

@@ -50,6 +50,17 @@ class InFloat16(Exact):
             return values.astype(np.float16).astype(values.dtype)
 
 
+class HiddenInFloat16(Exact):
+    def spoiled(self, op, values):
+        return values if op.outputs[0] in self.main.outputs else values.astype(np.float16).astype(np.float32)
+
+
+class HiddenInFloat16AndNegated(HiddenInFloat16):
+    def spoiled(self, op, values):
+        is_struck = op is self.main.operators[1] and op.outputs[0] not in self.main.outputs
+        return super().spoiled(op, -values if is_struck else values)
+
+
 class CoarseLogistic(Exact):
     def spoiled(self, op, values):
         return values // 8 * 8 + 4 if op.type == "LOGISTIC" else values

@@ -6,7 +6,7 @@ import pytest
 
 from generators.builder import GraphBuilder
 from generators.graph.model import Quantization
-from tests.comparator.verdict import candidates
+from tests.comparator.verdict import candidates, faulty
 from tests.sample_models import chain, small_cnn
 from tests.seeding.runtime import Seeded
 
@@ -231,3 +231,22 @@ def test_a_small_result_is_not_blamed_for_a_hidden_tie(verdict_on):
     )
     for each in (x, x[:, ::-1].copy()):
         assert verdict_on(graph, RoundsHiddenTiesUp, [each]).verdict.passed
+
+
+def inverse_norms(builder, shape):
+    x = builder.input("x", "float32", shape)
+    return builder.apply("RSQRT", [builder.apply("MUL", [x, x])])
+
+
+def test_a_tiny_variance_does_not_leave_a_float16_group_without_trials(verdict_on):
+    """As in DINOv2. Moved down by all that float16 may flush, these squares have no root."""
+    builder, signs = GraphBuilder(), np.float32([[1, -1] * 16])
+    x = np.sqrt((16.5 + signs / 100) * 2**-24)
+    y = builder.apply("FULLY_CONNECTED", [inverse_norms(builder, x.shape), builder.constant(signs)], (1, 1))
+    assert verdict_on(builder.build([y]), faulty.HiddenInFloat16, [x], precision="fp16").verdict == "drift"
+
+
+def test_a_tiny_variance_does_not_excuse_a_fused_fault(verdict_on):
+    builder, x = GraphBuilder(), np.linspace(1e-3, 1.1e-3, 500, dtype=np.float32)
+    graph = builder.build([builder.apply("SUB", [inverse_norms(builder, x.shape) for _ in range(2)])])
+    assert verdict_on(graph, faulty.HiddenInFloat16AndNegated, [x, x], precision="fp16").verdict == "fault"
