@@ -127,6 +127,10 @@ class Inspection(NamedTuple):
     @property
     def notes(self) -> list[str]:
         suspects = self.suspect.nodes if self.suspect else ()
+        if any(check.fault for check in self.checks):
+            return [
+                f"{node} is wrong beside the other operators too, but right on its own" for node in suspects
+            ]
         return [
             f"{node} is wrong only while intermediate tensors are outputs, as yours are not"
             for node in suspects

@@ -145,6 +145,9 @@ class FusionSearch:
         plan: dict[Band, list[int]] = {}
         for number, run in enumerate(self._runs):
             is_cut = (run.inspection.mode or 0) >= CaptureMode.SEGMENTS
+            if run.inspection.suspect and is_cut and self._wrong:
+                # The wrong operator spoils others in any model that holds it, and so in every band.
+                continue
             if not is_explained[number] or (probes and not is_cut):
                 for band in self._bands_for(first_turn + number, is_thorough=not is_explained[number]):
                     plan.setdefault(band, []).append(number)

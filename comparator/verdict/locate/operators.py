@@ -151,7 +151,9 @@ class OperatorSearch:
             c.fault and c.node.home is node.home and {*node.activations} & {*c.node.op.inputs}
             for c in doubted.checks
         )
-        if is_misread or likeness(doubted) <= (0 if unchecked else likeness(clean)):
+        # One operator can spoil all others: a GPU drops a whole run for one shader that does not compile.
+        has_other_cause = clean and any(c.fault for c in clean.checks)
+        if is_misread or has_other_cause or likeness(doubted) <= (0 if unchecked else likeness(clean)):
             return clean and clean._replace(suspect=suspect)
         checks = [
             check._replace(fault=suspect) if check.node in suspect.nodes else check

@@ -62,6 +62,17 @@ def test_a_wrong_operator_is_named_and_reduced_to_a_bug_report(gpu, saved, tmp_p
     assert "TANH" not in report
 
 
+def test_an_operator_that_spoils_the_whole_run_is_named_alone(gpu, saved):
+    """The shader of this ADD does not compile, and the GPU then drops every operator's commands."""
+    builder = GraphBuilder()
+    x, i, j = map(builder.input, "xij", ("float32", "int32", "int32"), [(1, 8)] * 3)
+    innocent = builder.apply("MUL", [builder.apply("TANH", [x]), x])
+    total = builder.apply("ADD", [i, j], fused_activation_function="RELU")
+    y = builder.apply("ADD", [innocent, builder.apply("CAST", [total], (1, 8), "float32")])
+    result = compare(saved(builder, y), candidate="litert-gpu-fp32")
+    assert (result.verdict, [each.operators for each in result.culprits]) == (Verdict.FAULT, [[2]])
+
+
 def test_a_death_is_narrowed_to_its_composite(gpu, saved):
     builder = GraphBuilder()
     inner = builder.subgraph("norm")
