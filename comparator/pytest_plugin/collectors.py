@@ -5,6 +5,7 @@ from functools import partial
 
 import pytest
 
+from comparator.blas import one_thread
 from comparator.pytest_plugin.items import CaseItem
 from comparator.pytest_plugin.plan import plan_of
 from comparator.reports.terminal import harmless
@@ -20,7 +21,8 @@ class SpecFile(pytest.File):
         if not self.config.getoption("collectonly"):
             plan.warm_up()
         try:
-            cases = load_spec(self.path, plan.spec_options)
+            with one_thread():
+                cases = load_spec(self.path, plan.spec_options)
         except InputError as error:
             raise self.CollectError(harmless(str(error))) from None
         for case in cases:

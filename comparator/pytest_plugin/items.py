@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 import pytest
 
+from comparator.blas import one_thread
 from comparator.expectations.case_lists import Entry
 from comparator.expectations.failures import FailureRecord, failure_of, unexpected
 from comparator.jobs.invalid_specs import error_if_invalid
@@ -53,7 +54,7 @@ class CaseItem(pytest.Item):
         if self.listed or candidate != self._candidate:
             return None
         try:
-            return self._build()
+            return self._case()
         except (Inexpressible, InputError):
             return None  # Its own run says why.
 
@@ -62,7 +63,7 @@ class CaseItem(pytest.Item):
         if self.listed:
             self._skip(summary.LISTED, ": ".join(filter(None, [self.listed.path.name, self.listed.reason])))
         try:
-            case = self._build()
+            case = self._case()
             result = self._judge(case)
         except Inexpressible as reason:
             self._skip(summary.INEXPRESSIBLE, str(reason))
@@ -78,6 +79,10 @@ class CaseItem(pytest.Item):
         self.user_properties += [(summary.NOTE, one_line(note)) for note in result.notes]
         if not result.verdict.passed:
             self._fail(result)
+
+    def _case(self) -> Case:
+        with one_thread():
+            return self._build()
 
     def _judge(self, case: Case) -> Result:
         plan = plan_of(self.config)
