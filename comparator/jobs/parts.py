@@ -22,8 +22,8 @@ _DEATHS = (Verdict.CRASH, Verdict.TIMEOUT)
 _WORST_FIRST = (
     Verdict.ERROR, *_DEATHS, Verdict.FAULT, Verdict.UNSUPPORTED, Verdict.NO_REFERENCE, Verdict.DRIFT, Verdict.MATCH,
 )  # fmt: skip
-_REFUSALS_OF_A_KIND = 3
-"""If so many of a kind's smallest layers are refused, the runtime is taken to lack the kind."""
+_LACKS_THE_KIND = [Verdict.UNSUPPORTED] * 3
+"""The verdicts on a kind's smallest layers after which its others are not tried."""
 _Named = TypeVar("_Named", TensorInfo, TensorReport)
 
 
@@ -34,7 +34,7 @@ def judged_in_parts(whole: Result, case: Case, settings: Settings) -> Result:
     if whole.verdict not in (Verdict.UNSUPPORTED, *_DEATHS):
         return _about_culprit(whole, case)
     layers = [_Part(case, each) for each in _layers_of(case.graph.main)]
-    judged = list(_Search(case, whole.candidate, settings).results(layers)) if len(layers) > 1 else []
+    judged = list(_Search(case, whole, settings).results(layers)) if len(layers) > 1 else []
     results = [result for _, result in judged]
     if not results or (whole.verdict in _DEATHS and not any(each.verdict in _DEATHS for each in results)):
         results.insert(0, whole)
@@ -42,7 +42,7 @@ def judged_in_parts(whole: Result, case: Case, settings: Settings) -> Result:
     counts = Counter[str]()
     for count, result in judged:
         counts[result.verdict] += count
-    counts["not tried, as smaller ones of their kind were refused"] = len(layers) - counts.total()
+    counts["not tried, as smaller ones of their kind did not run"] = len(layers) - counts.total()
     tally = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
     # A refused operator is no fault, and would be listed as one.
     blamed = [each for each in results if each.verdict.exit_code == worst.verdict.exit_code]
@@ -158,8 +158,10 @@ class _Part:
 
 
 class _Search:
-    def __init__(self, case: Case, candidate: str, settings: Settings) -> None:
-        self._case, self._candidate, self._settings = case, candidate, settings
+    def __init__(self, case: Case, whole: Result, settings: Settings) -> None:
+        self._case, self._candidate, self._settings = case, whole.candidate, settings
+        # A part that hangs would take the time limit again for each halving.
+        self._growth = 1 if whole.verdict is Verdict.TIMEOUT else 2
 
     def results(self, layers: Sequence[_Part]) -> Iterator[tuple[int, Result]]:
         """Each part's number of layers, and its result."""
@@ -174,9 +176,12 @@ class _Search:
                     return
 
     def _of_one_kind(self, waiting: list[_Part]) -> Iterator[tuple[int, Result]]:
-        """The smallest layers come first. Parts grow while they run, and shrink when one does not."""
+        """The smallest layers come first. Parts grow while they run, and shrink when one does not.
+
+        A hang ends the kind, as each takes the whole time limit.
+        """
         size, verdicts = 1, list[Verdict]()
-        while waiting and verdicts != [Verdict.UNSUPPORTED] * _REFUSALS_OF_A_KIND:
+        while waiting and Verdict.TIMEOUT not in verdicts and verdicts != _LACKS_THE_KIND:
             size = min(size, len(waiting))
             part = _Part(self._case, [place for layer in waiting[:size] for place in layer.operators])
             if size > 1 and not bare_run(part.case, self._candidate, self._settings):
@@ -186,4 +191,4 @@ class _Search:
             yield size, result
             verdicts.append(result.verdict)
             del waiting[:size]
-            size *= 1 if result.verdict in (Verdict.UNSUPPORTED, *_DEATHS) else 2
+            size *= 1 if result.verdict in (Verdict.UNSUPPORTED, *_DEATHS) else self._growth

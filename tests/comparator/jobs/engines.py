@@ -1,6 +1,7 @@
 """Runtimes for models of unary operators side by side. Each adds a letter to the file $TRAFFIC for a load or run."""
 
 import os
+import time
 
 import numpy as np
 
@@ -41,6 +42,16 @@ class Troubled(Healthy):
         if x.size == 13:
             os.abort()
         return super().compute(builtin, x) + (x.size == 7)
+
+
+class Hangs(Healthy):
+    """On more than 20 elements of ABS."""
+
+    def compute(self, builtin, x):
+        if builtin == "ABS" and x.size > 20:
+            self.count("H")
+            time.sleep(100)
+        return super().compute(builtin, x)
 
 
 class HalfPrecision(Healthy):

@@ -21,9 +21,9 @@ def case(name, *layers):
 def judged(tmp_path, monkeypatch):
     monkeypatch.setenv("TRAFFIC", str(tmp_path / "traffic"))
 
-    def judged(engine, *layers):
+    def judged(engine, *layers, **options):
         (path := tmp_path / "s.mod.py").write_text(f"{SPEC}case('x', *{layers})")
-        [result] = compare_many(path, f"tests.comparator.jobs.engines:{engine}")
+        [result] = compare_many(path, f"tests.comparator.jobs.engines:{engine}", **options)
         return result
 
     return judged
@@ -60,3 +60,8 @@ def test_a_kind_that_the_engine_lacks_is_given_up(judged, tmp_path):
     result = judged("Troubled", *[("FLOOR", size) for size in range(1, 61)])
     assert result.verdict == "unsupported" and "3 unsupported, 57 not tried" in result.message
     assert (tmp_path / "traffic").read_text().count("L") < 15
+
+
+def test_a_hang_ends_its_kind_and_the_other_kinds_are_judged(judged):
+    result = judged("Hangs", ("ABS", 30), ("ABS", 40), ("ABS", 50), ("ABS", 2), ("NEG", 99), timeout=1)
+    assert result.verdict == "timeout" and "2 match, 1 timeout, 2 not tried" in result.message
