@@ -28,6 +28,11 @@ example(
     add(values("int16", [200, 400], 0.3), values("int16", [40, 80], 0.1)).to("int16", 0.7),
 )
 
+example(
+    "cast_that_wraps",
+    builtin("CAST", lambda x: x.astype(np.uint8))(values("int32", [[-2, 257]])).to("plain_uint8"),
+)
+
 leaky_relu = builtin("LEAKY_RELU", lambda x, alpha: np.where(x < 0, alpha * x, x))
 example("leaky_relu_steeper_than_one", leaky_relu(floats([-2, -1, 1, 2]), alpha=2.0))
 
@@ -57,6 +62,10 @@ example(
 pad = builtin("PAD", np.pad)
 example("pad_of_the_batch", pad(floats(ramp(1, 1, 2, 1)), [[1, 0], [0, 0], [1, 0], [0, 0]]))
 example("pad_of_integers", pad(values("int32", ramp(1, 1, 2, 1)), [[0, 0], [0, 0], [1, 0], [0, 0]]))
+example("pad_of_rank_3", pad(floats(ramp(2, 1, 2)), [[0, 0], [0, 0], [0, 1]]))
+
+mirror = builtin("MIRROR_PAD", lambda x, sizes, mode: np.pad(x, sizes, "reflect"))
+example("mirror_pad_of_rank_3", mirror(floats(ramp(2, 1, 2)), [[0, 0], [0, 0], [0, 1]], mode="REFLECT"))
 
 largest = builtin("MAX_POOL_2D", lambda x, **_: x.max((1, 2), keepdims=True))
 padded = pad(floats([[[[-1]]]]), [[0, 0], [1, 1], [1, 1], [0, 0]])
@@ -93,6 +102,9 @@ example("cumsum_with_negative_axis", cumsum(floats(ramp(2, 3)), -1, exclusive=Fa
 
 update = builtin("DYNAMIC_UPDATE_SLICE", lambda x, new, start: np.concatenate([x[:1], new]))
 example("update_in_the_batch", update(floats(-ramp(2, 1, 2)), floats(ramp(1, 1, 2)), fed([1, 0, 0])))
+
+update = builtin("DYNAMIC_UPDATE_SLICE", lambda x, new, start: new)
+example("update_from_a_negative_start", update(floats([[-1, -2]]), floats([[1, 2]]), fed([0, -1])))
 
 lookup = builtin("EMBEDDING_LOOKUP", lambda ids, table: table[ids])
 example("lookup_with_one_scale", lookup(fed([1, 0]), values("int8", ramp(2, 4), 1).constant()).to("float32"))
