@@ -1,13 +1,16 @@
 """The candidate as a black box: it runs the user's model, or models derived from it, and each run is counted."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from comparator.result import Verdict
 from comparator.runtimes.runner import Run, RunFailed, Runner, Traits
 from comparator.verdict.nodes import Node
 from comparator.verdict.trace import Outputs, Trace, part_of
 from generators.case import Case, Invocation
-from generators.graph.model import Graph
+from generators.graph.model import Graph, Operator, Tensor
 
 
 class Candidate:
@@ -61,13 +64,34 @@ class Candidate:
     ) -> Trace | None:
         """The frames, with the results of these operators as the candidate computes them in a model of their own."""
         part = part_of(graph, nodes, frames, wanted)
-        if not part.invocations or (outputs := self.attempt(part.graph, part.invocations)) is None:
+        if not part.invocations:
+            return None
+        outputs = self.attempt(part.graph, part.invocations)
+        if outputs is None and self.traits.must_delegate:
+            # An operator that the accelerator leaves to the CPU runs only beside one that it takes.
+            outputs = self.attempt(*_beside_an_addition(part.graph, part.invocations))
+            outputs = outputs and [arrays[:-1] for arrays in outputs]
+        if outputs is None:
             return None
         written = {index for node in nodes for index in node.op.outputs}
         return [
             frame.without(written).with_values(dict(zip(part.results, arrays, strict=True)))
             for frame, arrays in zip(frames, outputs, strict=True)
         ]
+
+
+def _beside_an_addition(graph: Graph, invocations: Sequence[Invocation]) -> tuple[Graph, list[Invocation]]:
+    """With one more input and output, which an ADD of its own joins."""
+    main, x, values = graph.main, len(graph.main.tensors), np.ones((1, 4), np.float32)
+    main = replace(
+        main,
+        tensors=(*main.tensors, *(Tensor(name, "float32", values.shape) for name in ("<x>", "<x + x>"))),
+        operators=(*main.operators, Operator("ADD", (x, x), (x + 1,), {}, "AddOptions")),
+        inputs=(*main.inputs, x),
+        outputs=(*main.outputs, x + 1),
+    )
+    extended = [Invocation((*each.inputs, values)) for each in invocations]
+    return replace(graph, subgraphs=(main, *graph.subgraphs[1:])), extended
 
 
 class Dump(Candidate):

@@ -163,9 +163,13 @@ class Capture:
 
     def _repeats_whole_model(self, last: Node, after: Trace, untouched: Trace) -> bool:
         """A candidate with the model compiled in gives that model's output, whatever it is asked to run."""
-        given, whole = after[0].values[last.activations[0]], frames_of(last, untouched)[0].values
-        return given.shape != last.results[0].shape and any(
-            i in whole and identical(given, whole[i]) for i in {*last.home.outputs} - {*last.activations}
+        given, whole = after[0].values.get(last.activations[0]), frames_of(last, untouched)[0].values
+        return (
+            given is not None
+            and given.shape != last.results[0].shape
+            and any(
+                i in whole and identical(given, whole[i]) for i in {*last.home.outputs} - {*last.activations}
+            )
         )
 
     def _right_results(

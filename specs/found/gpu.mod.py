@@ -50,6 +50,11 @@ subsample = builtin("CONV_2D", lambda x, w, b, **_: x[:, ::2, ::2] * w + b)
 one, zero = values("int8", [[[[1]]]], 1).constant(), values("int32", [0], 1).constant()
 example("pointwise_stride", subsample(values("int8", ramp(1, 3, 3, 1), 1), one, zero, stride_h=2, stride_w=2))
 
+multiplied = builtin("DEPTHWISE_CONV_2D", lambda x, w, b, **_: x.repeat(2, -1) * w + b)
+kernel, zeros = floats(ramp(1, 1, 1, 4)).constant(), floats([0] * 4).constant()
+options = {"depth_multiplier": 2, "stride_h": 1, "stride_w": 1}
+example("pointwise_depth_multiplier", multiplied(floats([[[[1, 1]]]]), kernel, zeros, **options))
+
 spread = builtin(
     "TRANSPOSE_CONV", lambda _, w, x, **__: np.pad(w * x[0, 0, 0], [(0, 0), (0, 3), (0, 5), (0, 0)])
 )
@@ -105,6 +110,7 @@ example("update_in_the_batch", update(floats(-ramp(2, 1, 2)), floats(ramp(1, 1, 
 
 update = builtin("DYNAMIC_UPDATE_SLICE", lambda x, new, start: new)
 example("update_from_a_negative_start", update(floats([[-1, -2]]), floats([[1, 2]]), fed([0, -1])))
+example("update_with_a_constant", update(floats([[-1, -2]]), floats([[1, 2]]).constant(), fed([0, 0])))
 
 lookup = builtin("EMBEDDING_LOOKUP", lambda ids, table: table[ids])
 example("lookup_with_one_scale", lookup(fed([1, 0]), values("int8", ramp(2, 4), 1).constant()).to("float32"))

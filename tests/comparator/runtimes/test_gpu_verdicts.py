@@ -11,6 +11,7 @@ from comparator.result import Verdict
 from comparator.runtimes.runner import runner
 from generators.builder import GraphBuilder
 from generators.case import Invocation
+from generators.graph.model import Quantization
 from generators.graph.writer import write_model
 
 GPUS = ("litert-gpu", "litert-gpu-fp32")
@@ -71,6 +72,23 @@ def test_an_operator_that_spoils_the_whole_run_is_named_alone(gpu, saved):
     y = builder.apply("ADD", [innocent, builder.apply("CAST", [total], (1, 8), "float32")])
     result = compare(saved(builder, y), candidate="litert-gpu-fp32")
     assert (result.verdict, [each.operators for each in result.culprits]) == (Verdict.FAULT, [[2]])
+
+
+def test_an_operator_that_is_left_to_the_cpu_may_read_another_rounding_than_its_copy_shows(
+    gpu, saved, tmp_path
+):
+    """The first product is 41.506 steps. The GPU does not take the second, which has a scalar."""
+    builder, q = GraphBuilder(), Quantization.of
+    x, y = (
+        builder.input("x", "int8", (1,), q(1 / 256, -128)),
+        builder.input("y", "int8", (), q(0.04437848, -128)),
+    )
+    factor = builder.constant(np.int8([83]), None, q(0.00679861, 19))
+    first = builder.apply("MUL", [x, factor], quantization=q(0.00352164, 28))
+    model = saved(builder, builder.apply("MUL", [first, y], quantization=q(0.01096626, 28)))
+    np.savez(tmp_path / "inputs.npz", x=np.int8([-42]), y=np.int8(-40))
+    result = compare(model, candidate="litert-gpu", input=tmp_path / "inputs.npz")
+    assert (result.verdict.passed, result.delegated, result.coverage.unchecked) == (True, (1, 2), 0)
 
 
 def test_a_death_is_narrowed_to_its_composite(gpu, saved):

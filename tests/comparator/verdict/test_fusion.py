@@ -250,3 +250,14 @@ def test_a_tiny_variance_does_not_excuse_a_fused_fault(verdict_on):
     builder, x = GraphBuilder(), np.linspace(1e-3, 1.1e-3, 500, dtype=np.float32)
     graph = builder.build([builder.apply("SUB", [inverse_norms(builder, x.shape) for _ in range(2)])])
     assert verdict_on(graph, faulty.HiddenInFloat16AndNegated, [x, x], precision="fp16").verdict == "fault"
+
+
+def test_a_fused_fault_is_found_in_cut_models_beside_a_result_that_nothing_reads(verdict_on, seed_fault):
+    builder = GraphBuilder()
+    unread, half = (builder.tensor(name, "float32", (8,)) for name in ("unread", "half"))
+    operands = [builder.constant(np.int32(0)), builder.input("x", "float32", (16,))]
+    builder.operator("SPLIT", operands, [unread, half], num_splits=2)
+    y = builder.apply("SIN", [builder.apply("NEG", [half], name="t1")], name="t2")
+    seed_fault("scale_off_by_three_percent", "t2", ("t1",))
+    result = verdict_on(builder.build([builder.apply("ABS", [y])]), candidates.OutOfMemoryWhenExposed)
+    assert (result.verdict, result.culprit.operators) == ("fault", [1, 2])
