@@ -20,6 +20,15 @@ class LacksSome(Interpreter):
         super().load(model)
 
 
+class EightOutputs(Interpreter):
+    """XNNPACK for models of up to eight outputs."""
+
+    def load(self, model):
+        if len(model.graph.main.outputs) > 8:
+            raise NotImplementedError("at most 8 outputs")
+        super().load(model)
+
+
 def counted(targets, candidate, **options):
     """The verdicts by case, the loads, and the invocations that the candidate was asked for."""
     live, runs = runner(candidate), []
@@ -42,13 +51,14 @@ def main():
     parser.add_argument("targets", nargs="+")
     parser.add_argument("--candidate", action="append")
     parser.add_argument("--bundle", type=int, default=50)
+    parser.add_argument("--smoke", action="store_true", help="only the smoke tier")
     args = parser.parse_args()
     print("| Candidate | Verdicts | Loads alone | Bundled | Runs alone | Bundled | Other verdicts |")
     print("|---|---|---|---|---|---|---|")
     changed = []
     for name in args.candidate or ["xnnpack"]:
-        alone, loads, runs = counted(args.targets, name)
-        bundled, fewer_loads, fewer_runs = counted(args.targets, name, bundle=args.bundle)
+        alone, loads, runs = counted(args.targets, name, smoke=args.smoke)
+        bundled, fewer_loads, fewer_runs = counted(args.targets, name, smoke=args.smoke, bundle=args.bundle)
         other = [
             f"{name}: {case}: {alone[case]} -> {bundled.get(case)}"
             for case in alone
