@@ -128,7 +128,7 @@ ROWS = {
     "BATCH_MATMUL": OperatorInfo(
         Arithmetic.DOT,
         (*FLOAT, "int8", "int16"),
-        (Operand("a"), Operand("b")),
+        (Operand("a", ranks=range(2, 64)), Operand("b", ranks=range(2, 64))),
         _batch_matmul,
         (by_type(int16=3, int8=2), when(4, HYBRID, _ASYMMETRIC)),
         terms=lambda values, _, site: values[0].shape[-2 if site.option("adj_x") else -1],

@@ -222,3 +222,9 @@ def test_gelu_is_relatively_exact_far_into_its_tail(dtype, lowest, error):
     np.testing.assert_allclose(apply_kernel("GELU", [x])[0], right, rtol=error)
     [edges] = apply_kernel("GELU", [np.array([np.inf, np.nan, -1e30, 0], dtype)])
     np.testing.assert_array_equal(edges, [np.inf, np.nan, 0, 0])
+
+
+@pytest.mark.parametrize("shapes", [((2,), (2, 2)), ((2, 2), (2,))])
+def test_a_product_of_a_vector_has_no_answer_and_is_no_bug_of_the_kernel(shapes):
+    values = [np.ones(shape, np.float32) for shape in shapes]
+    assert exact_results(*call("BATCH_MATMUL", *values, adj_x=True, adj_y=True)) is None
