@@ -111,6 +111,11 @@ def faults(cases, args):
                     f"miss: {case.name}, {operator} {culprit}, {fault.to_json()}: {result.message}",
                     flush=True,
                 )
+                for each in result.culprits:
+                    print(
+                        f"  named: {each.types} {each.operators}, off by {each.error}; {each.pattern}",
+                        flush=True,
+                    )
         print(f"{case.name}: missed {missed[f'model: {case.name}']} of {count}", flush=True)
     print(
         tabulate(
