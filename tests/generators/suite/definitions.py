@@ -8,6 +8,9 @@ from itertools import product
 
 import numpy as np
 
+# By default einsum keeps no intermediate result larger than an operand, and then loops over all indices.
+CHEAPEST = ("greedy", 2**24)
+
 
 def taps(size, window, stride, dilation, padding):
     span = dilation * (window - 1) + 1
@@ -49,12 +52,12 @@ def conv_3d(x, w, b=0, **options):
 
 def transpose_conv(shape, w, x, b=0, **options):
     rows, columns = taps_of(shape[1:3], w.shape[1:3], options)
-    return np.einsum("nhwc,oijc,hiy,wjx->nyxo", x, w, rows, columns, optimize=True) + b
+    return np.einsum("nhwc,oijc,hiy,wjx->nyxo", x, w, rows, columns, optimize=CHEAPEST) + b
 
 
 def conv_3d_transpose(shape, w, x, b=0, **options):
     matrices = taps_of(shape[1:4], w.shape[:3], options)
-    return np.einsum("ndhwc,kijoc,dkz,hiy,wjx->nzyxo", x, w, *matrices, optimize=True) + b
+    return np.einsum("ndhwc,kijoc,dkz,hiy,wjx->nzyxo", x, w, *matrices, optimize=CHEAPEST) + b
 
 
 def pooling(reduce):
