@@ -1,13 +1,16 @@
 """LiteRT's interpreter, with each of its three sets of kernels."""
 
 import ctypes
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from comparator.runtimes.contract import Model, Unloading, thread_count
 from comparator.runtimes.failure import adapter_limit
+from comparator.runtimes.huge_pages import WORTHWHILE_BYTES, ask_for_huge_pages
 from generators.graph.elements import Array, Bytes, byte_size, decode, dtype_of, encode
 from generators.graph.reader import Ends, signature_ends
 
@@ -84,12 +87,21 @@ class Interpreter(Unloading):
             if subgraph not in self._allocated:
                 native.AllocateTensors(subgraph)
                 self._allocated.add(subgraph)
+                self._prepare_outputs(entry)
             for (index, type_name), value in zip(entry.inputs, values, strict=True):
                 self._write(subgraph, index, type_name, value)
             native.Invoke(subgraph)
             return [self._read(subgraph, *output) for output in entry.outputs]
         except (ValueError, RuntimeError) as error:
             raise NotImplementedError(error) from None
+
+    def _prepare_outputs(self, entry: Ends) -> None:
+        native, subgraph = self._native, entry.subgraph
+        floats = [index for index, type_name in entry.outputs if type_name == "float32"]
+        if 4 * sum(math.prod(self._shape(subgraph, index)) for index in floats) >= WORTHWHILE_BYTES:
+            # A dynamic tensor has no memory yet.
+            with suppress(ValueError):
+                ask_for_huge_pages(native.tensor(native, index, subgraph) for index in floats)
 
     def _shape(self, subgraph: int, index: int) -> tuple[int, ...]:
         return tuple(self._native.TensorSize(index, subgraph).tolist())
