@@ -99,7 +99,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--count", type=int, default=310)
+    parser.add_argument("--count", type=int, default=330)
     args = parser.parse_args()
     np.seterr(all="ignore")
     mutants = [mutant for name, mutant in MUTANTS.items() if name not in HELD_OUT]

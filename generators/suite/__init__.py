@@ -12,18 +12,29 @@ from generators.suite.calls import builtin, composite, dynamic
 from generators.suite.examples import Examples
 from generators.suite.layers import FLOAT, HYBRID, INT8, INT16, SCHEMES, UINT8, LayerFactory, pool
 from generators.suite.pairwise import pairwise
-from generators.suite.shapes import ACTIVATIONS, BROADCASTS, RANKS, broadcast_shapes
+from generators.suite.shapes import (
+    ACTIVATIONS,
+    BROADCASTS,
+    DEGENERATE,
+    ONE_TALL,
+    RANKS,
+    SMALL,
+    broadcast_shapes,
+)
 from generators.suite.sources import bias, block_weights, data, fed, state, values, weights
 
 __all__ = [
     "ACTIVATIONS",
     "BROADCASTS",
+    "DEGENERATE",
     "FLOAT",
     "HYBRID",
     "INT8",
     "INT16",
+    "ONE_TALL",
     "RANKS",
     "SCHEMES",
+    "SMALL",
     "UINT8",
     "Examples",
     "LayerFactory",

@@ -31,6 +31,8 @@ class LayerFactory:
     """For uint8 weights, whose zero point follows from it."""
     biases: tuple[float, float] | None = (-2, 2)
     """The bias's range; None for no bias."""
+    bias_type: str | None = None
+    """Of a quantised bias, if it is not the usual one."""
     edit_input: Callable[[Array], Any] = np.asarray
     edit_weights: Callable[[Array], Any] = np.asarray
     """Gets the real weights with the output channels first."""
@@ -92,7 +94,7 @@ class LayerFactory:
         return source.as_input() if "weights" in self.fed else source
 
     def _bias(self, units: int) -> BiasOperand | None:
-        bias = BiasOperand(units, *self.biases) if self.biases else None
+        bias = BiasOperand(units, *self.biases, type=self.bias_type) if self.biases else None
         return bias.as_input() if bias and "bias" in self.fed else bias
 
 

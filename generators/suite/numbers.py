@@ -90,6 +90,31 @@ def kinds_of(type: str) -> list[Numbers]:
     return [distinct[each] for each in kinds]
 
 
+def _constant_rows(x: Array) -> None:
+    """Every other row, and then the last image or matrix."""
+    rows = x.reshape(-1, x.shape[-1] if x.ndim else 1)
+    rows[::2] = rows[::2, :1]
+    if x.ndim > 2 and len(x) > 1:
+        x[-1] = x.flat[-1]
+
+
+def _two_values(x: Array) -> Array:
+    return np.asarray(np.where(x > x.mean(), x.max(), x.min()))
+
+
+def _mostly_zeros(x: Array) -> Array:
+    return np.where(np.arange(x.size).reshape(x.shape) % 11 == 3, x, 0)
+
+
+@cache
+def degenerate_kinds(type: str) -> list[Numbers]:
+    """Values with no spread, or of one sign. Quantised ones have one scale and several zero points."""
+    edits: list[Callable[[Array], Any]] = [_constant_rows, _two_values, _mostly_zeros, np.round]
+    kinds = [Numbers(type, -3, 5, edit) for edit in edits]
+    kinds += [Numbers(type, 0, 8, _constant_rows), Numbers(type, -8, 0, _two_values), Numbers(type, -8, 0)]
+    return kinds + ([] if type in QUANTIZED else [Numbers(type, 2, 8), Numbers(type, -8, -2, _constant_rows)])
+
+
 def calibrated(way: str, is_clamped: bool, type: str, low: float, high: float) -> Quantization | None:
     """A result's scale, in one of CALIBRATIONS. All but the fitted ways leave some values out, or some steps."""
     peak = max(-low, high) or 1
@@ -97,6 +122,10 @@ def calibrated(way: str, is_clamped: bool, type: str, low: float, high: float) -
         case "narrow":
             share = 0.3 if min(-low, high) > peak / 4 else 0.9
             low, high = low * share, high * share
+        case "saturated":
+            low, high = low / 12, high / 12
+        case "far too fine":
+            low, high = low / 600, high / 600
         case "wide":
             low, high = low * 3, high * 3
         case "symmetric":

@@ -10,10 +10,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from generators.graph.elements import Array
 from generators.graph.model import Shape
 from generators.operators.description import QUANTIZED
 from generators.suite.calls import Expression
-from generators.suite.numbers import CALIBRATIONS, Numbers, calibrated, kinds_of
+from generators.suite.numbers import CALIBRATIONS, Numbers, calibrated, degenerate_kinds, kinds_of
 from generators.suite.sources import Leaf, fed
 
 _RAGGED = (1, 2, 3, 5, 11, 19, 35, 47, 67, 79, 143, 271, 527, 1039, 2063, 4367, 8719, 16_911, 33_039, 70_127)
@@ -145,6 +146,19 @@ class Picker:
         axis: int = self("axis", -1, -1, 0, 1, -2) % rank
         return axis - rank * self.flag("negative axis")
 
+    def window(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        """A window and its strides, each side on its own, where no list of usual ones will do."""
+        taps, other = self("taps", 3, 3, 3, 2, 2, 4, 5, 5, 7), self.rng.choice((2, 3, 4, 5))
+        forms = [(taps, taps), (taps, taps), (taps, taps), (1, taps), (taps, 1), (taps, other), (1, 1)]
+        window = forms[self("form", *range(len(forms)))]
+        return window, self("strides", *[(1, 1)] * 3, *[(2, 2)] * 3, (3, 3), (4, 4), (1, 2), (2, 1), (3, 2))
+
+    def remainders(self) -> Array:
+        """For the height and the width, whether the image has pixels past the last window."""
+        if self("sides differ", False):
+            return np.array([self.flag("remainder of rows"), self.flag("remainder of columns")])
+        return np.repeat(self.flag("remainder"), 2)
+
     def activation(self) -> dict[str, str]:
         return {
             "fused_activation_function": self("activation", "NONE", "NONE", "RELU", "RELU6", "RELU_N1_TO_1")
@@ -157,7 +171,8 @@ class Picker:
 
     def numbers(self, largest: float = math.inf, factor: str = "numbers") -> Numbers:
         """A kind of values of the case's type, among those that stay within `largest`. Call it with a shape."""
-        chosen: Numbers = self(factor, *[each for each in kinds_of(self.type) if each.largest <= largest])
+        kinds = degenerate_kinds(self.type) if self("degenerate", False) else kinds_of(self.type)
+        chosen: Numbers = self(factor, *[each for each in kinds if each.largest <= largest])
         return chosen
 
     def result(self, call: Expression) -> Expression:

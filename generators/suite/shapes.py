@@ -34,6 +34,15 @@ Most leave a remainder for every width of vector, and two leave none.
 """
 
 
+SMALL = {f"axis {axis}": [1, 2, 3, 4, 5, 8] for axis in range(-4, -1)}
+SMALL |= {"axis -1": [1, 2, 3, 3, 4, 5, 6, 7, 8, 12, 16, 32], "rank": [2, 3, 4, 4, 4]}
+"""For a mixed case: the few sizes for which kernels have special cases, each axis on its own."""
+ONE_TALL = {"layout": ["one long"], "rank": [3, 4, 4, 4], "most": 2400}
+"""For a mixed case: any one axis of an image is long, the batch too."""
+DEGENERATE = {"degenerate": [True], "result": ["fitted", "fitted", "saturated", "far too fine"]}
+"""For a mixed case: values with no spread, and results far outside their range."""
+
+
 def broadcast_shapes(shape: Shape) -> list[Shape]:
     """Every shape of the same rank that broadcasts to this one."""
     return list(product(*[(size, 1) for size in shape]))[1:]

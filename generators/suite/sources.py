@@ -66,6 +66,7 @@ class BiasOperand:
     low: float = -2
     high: float = 2
     role: Role = Role.CONSTANT
+    type: str | None = None
 
     def as_input(self) -> Self:
         return replace(self, role=Role.INPUT)
@@ -75,7 +76,7 @@ class BiasOperand:
         scales = [factor.quantization.scale for factor in factors if factor.quantization]
         if len(scales) < len(factors):
             return source
-        type = "int64" if any(factor.type == "int16" for factor in factors) else "int32"
+        type = self.type or ("int64" if any(factor.type == "int16" for factor in factors) else "int32")
         scale = scales[0] * scales[1]
         # As converters do, leave the accumulator room for the products.
         limit = scale * (integer_range(type)[1] // 2)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from generators.suite import Examples, builtin, data, fed, pool
+from generators.suite import DEGENERATE, ONE_TALL, SMALL, Examples, builtin, data, fed, pool
 
 example = Examples(Example)
 RARE = {"rank": [2, 3, 4, 5, 5, 6], "fed": [False, True]}
@@ -170,11 +170,10 @@ WINDOWS += [((3, 1), (2, 1)), ((1, 4), (1, 2)), ((2, 5), (3, 1)), *["global"] * 
 
 def pooling(pick):
     name, geometry = pick("op"), pick("window and stride", *WINDOWS)
+    geometry = geometry or pick.window()
     window, stride = (np.broadcast_to(each, 2) for each in ((1, 1) if geometry == "global" else geometry))
     padding = "VALID" if geometry == "global" else pick("padding", "SAME", "SAME", "VALID")
-    more = (window - 1) * (padding == "VALID" or pick.flag("whole window")) + (stride - 1) * pick.flag(
-        "remainder"
-    )
+    more = (window - 1) * (padding == "VALID" or pick.flag("whole window")) + (stride - 1) * pick.remainders()
 
     def image(*sizes):
         return tuple((np.subtract(sizes, 1) * stride + 1 + more).tolist())
@@ -224,7 +223,9 @@ def cases(name, layer, names, types, each, **factors):
     """With `each` layers for each operator that takes the type."""
     for type in types.split():
         if ops := [op for op in names.split() if type in builtin(op).types]:
-            example.mixed(name, type, layer, each * len(ops), op=ops, batch=[1, 1, 1, 2, 3, 5], **factors)
+            example.mixed(
+                name, type, layer, each * len(ops), op=ops, **{"batch": [1, 1, 1, 2, 3, 5]} | factors
+            )
 
 
 for name in ["MEAN", "SUM"]:
@@ -291,3 +292,23 @@ def other(pick):
 cases("largest_rows", other, "ARG_MAX ARG_MIN TOPK_V2 CUMSUM SOFTMAX", "float32", 1, **LONG | {"rank": [1]})
 IMAGES = "ARG_MAX MEAN SUM SOFTMAX MAX_POOL_2D AVERAGE_POOL_2D RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR"
 cases("largest_images", other, IMAGES, "float32 int8", 1, **LARGE)
+
+OTHERS |= dict.fromkeys(["REDUCE_MAX", "REDUCE_MIN"], reduction)
+OTHERS |= dict.fromkeys(["LOG_SOFTMAX", "L2_NORMALIZATION"], norm)
+ALONG_AXES = (
+    "MEAN MEAN SUM SUM REDUCE_MAX REDUCE_MIN ARG_MAX ARG_MIN SOFTMAX LOG_SOFTMAX L2_NORMALIZATION CUMSUM"
+)
+ON_IMAGES = "MAX_POOL_2D AVERAGE_POOL_2D AVERAGE_POOL_2D RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR"
+FREE = {"window and stride": [None], "sides differ": [True], "batch": [1, 1, 2], "height": [1, 1, 2, 3, 4]}
+FREE |= {"width": [1, 1, 2, 4, 7], "channels": [1, 2, 3, 4, 8, 16], "padding": ["SAME", "VALID"]}
+WAYS = ["last", "last", "inner", "first", "any"]
+cases("images_small", other, ON_IMAGES, "float32 int8", 12, **FREE)
+cases("tall", other, ALONG_AXES, "float32 int8", 5, **ONE_TALL)
+cases("tall_sums", other, "MEAN SUM SUM REDUCE_MAX", "float32", 12, **ONE_TALL | {"rank": [4]}, axes=WAYS)
+cases("small", other, f"{ALONG_AXES} {ON_IMAGES}", "uint8 int16", 3, **SMALL | FREE)
+cases("degenerate", other, f"{ALONG_AXES} {ON_IMAGES}", "float32 int8", 3, **SMALL | FREE | DEGENERATE)
+# Few terms for each of very many results.
+MANY = {"rank": [3], "axis -3": [143], "axis -2": [143], "axis -1": [3], "axes": ["last"], "axis": [-1]}
+cases(
+    "largest_results", other, "ARG_MAX ARG_MIN MEAN SUM REDUCE_MAX SOFTMAX", "float32", 1, **MANY, longest=[0]
+)

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from generators.suite import Examples, builtin, data, fed
+from generators.suite import SMALL, Examples, builtin, data, fed
 
 example = Examples(Example)
 # Some operators are only defined, or only well-conditioned, for small values.
@@ -80,7 +80,9 @@ def arithmetic(pick):
         b = above_zero(b) if name == "DIV" else positive(b if is_whole else a)
         if pick.flag("negative divisor") and pick.type not in QUANTIZED:
             b = edited(b, np.negative)
-    if name == "POW":
+    if name == "POW" and pick("any base", False):
+        b = edited(positive(b), np.round)
+    elif name == "POW":
         a, b = (a, positive(b)) if is_whole else (positive(a), b)
     if name == "ADD" and pick.type == "float32" and (hidden := pick("mask", *[0] * 6, -1e9, -np.inf)):
         b = edited(b, lambda x: np.where(x < np.median(x), hidden, 0))
@@ -248,3 +250,20 @@ example.mixed(
     2,
     **LONG | {"to": ["int8"], "from": ["int8"]},
 )
+
+BINARY = "ADD ADD SUB MUL MUL DIV SQUARED_DIFFERENCE POW"
+LAYER_OF = dict.fromkeys(BINARY.split(), arithmetic) | dict.fromkeys(["MAXIMUM", "MINIMUM", "LESS"], choice)
+
+
+def any_layer(pick):
+    return LAYER_OF.get(pick("op"), unary)(pick)
+
+
+ANY = f"{BINARY} MAXIMUM MINIMUM LESS"
+FACTORS = SMALL | {"any base": [True], "degenerate": [True], "result": ["fitted", "fitted", "saturated"]}
+cases("degenerate", any_layer, f"{ANY} RELU RELU6 LEAKY_RELU LOGISTIC TANH", "float32 int8", 4, **FACTORS)
+cases("small", any_layer, ANY.replace(" DIV", ""), "float32 int8", 6, **SMALL)
+# Each way to broadcast has a loop of its own, which threads share out in chunks.
+CHUNKS = {"most": 20_000, "layout": ["all large", "longest"], "rank": [2, 3, 4], "activation": ["NONE"]}
+CHUNKS |= {"broadcast": ["scalar", "scalar", "channels", "rows"]}
+cases("long_broadcasts", any_layer, "ADD SUB MUL MUL DIV MAXIMUM", "float32 int8", 5, **CHUNKS)

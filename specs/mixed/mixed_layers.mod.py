@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from generators.suite import (
+    DEGENERATE,
     FLOAT,
     HYBRID,
     INT8,
@@ -15,6 +16,7 @@ from generators.suite import (
     bias,
     block_weights,
     builtin,
+    data,
     weights,
 )
 
@@ -45,6 +47,8 @@ def scheme(pick, depth, activation):
         peaks=(peak, peak / 2, peak / 1.3),
         per_channel=s.per_channel and pick("per channel", True, True, False),
     )
+    if s.type == "int16" and pick("narrow bias", False):
+        s = s.but(bias_type="int32")
     if s.type == "uint8":
         low, high = pick("weight range", (-1, 0.9), (-0.8, 1), (-1, 1), (-0.2, 1), (0, 1), (-1, 0))
         s = s.but(weight_range=(low * peak, high * peak))
@@ -111,6 +115,8 @@ def matmul(pick):
     parts = [whole, whole, whole, (), (1,) * count, (1, *whole[1:])[:count], (*whole[:-1], 1)[:count]]
     part = parts[pick("broadcast", *range(len(parts)))]
     left, right = (part, whole) if s is not HYBRID and pick("side", 0, 0, 1) else (whole, part)
+    if count > 1 and pick("both broadcast", False):
+        left, right = (1, *whole[1:]), (*whole[:-1], 1)
     options = {"adj_x": pick("adj_x", False, False, True), "adj_y": pick.flag("adj_y")}
     x = pick.numbers()
     a = x(left + ((depth, rows) if options["adj_x"] else (rows, depth)))
@@ -126,17 +132,19 @@ def matmul(pick):
 
 def sliding(pick, cost):
     """The input's shape, the output's channels and the geometry. `cost` gives a pixel's products and results."""
-    window, stride = (np.broadcast_to(each, 2).tolist() for each in pick("window and stride"))
+    window, stride = (
+        np.broadcast_to(each, 2).tolist() for each in pick("window and stride") or pick.window()
+    )
     dilation = np.broadcast_to(pick("dilation", 1), 2).tolist()
-    padding, unused = pick("padding", "SAME", "SAME", "VALID"), pick.flag("remainder")
+    padding, unused = pick("padding", "SAME", "SAME", "VALID"), pick.remainders().tolist()
 
     def image(*sizes):
         return [
             (size - 1) * step
             + 1
             + (taps - 1) * gap * (padding == "VALID")
-            + (step - 1) * unused * (taps > 1 or size > 1)
-            for size, step, taps, gap in zip(sizes, stride, window, dilation, strict=True)
+            + (step - 1) * more * (taps > 1 or size > 1)
+            for size, step, taps, gap, more in zip(sizes, stride, window, dilation, unused, strict=True)
         ]
 
     def total(batch, height, width, inputs, outputs):
@@ -174,7 +182,9 @@ def depthwise(pick):
 
 
 def transposed(pick):
-    window, stride = (tuple(np.broadcast_to(each, 2).tolist()) for each in pick("window and stride"))
+    window, stride = (
+        tuple(np.broadcast_to(each, 2).tolist()) for each in pick("window and stride") or pick.window()
+    )
     taps, spread = math.prod(window), math.prod(stride)
     *shape, outputs = pick.sizes(
         lambda b, h, w, i, o: max(b * h * w * max(i * o * taps / PRODUCTS, i, o * spread), i * o * taps / 2),
@@ -269,7 +279,7 @@ BATCHES, FED = [1, 1, 1, 1, 2, 2, 3, 5], ["weights", "weights", "bias", "weights
 LARGE = {"most": 160_000, "layout": ["all large", "all large", "one long"], "batch": [1, 1, 2]}
 
 
-def case(name, s, layer, windows=(), count=20, most=20_000, **factors):
+def case(name, s, layer, /, windows=(), count=20, most=20_000, **factors):
     factors = {"batch": BATCHES} | {key.replace("_", " "): value for key, value in factors.items()}
     factors |= {"scheme": [s], "window and stride": windows}
     name += "" if s in (FLOAT, INT8, UINT8, INT16) else f"_{s}"
@@ -350,3 +360,46 @@ case("dense_blockwise", FLOAT, blockwise, (), 20, most=24_000)
 
 for name in ["CONV_3D", "CONV_3D_TRANSPOSE"]:
     example.mixed(name.lower(), "float32", conv_3d, 12, 20_000, op=[name], batch=[1, 1, 2, 5])
+
+# Kernels have special cases for a few channels, for one output pixel and for one side of a window.
+FEW = [1, 2, 3, 4, 4, 8, 8, 16, 16, 32]
+FREE = {"height": [1, 2, 3, 4, 5], "width": [1, 2, 3, 4, 7], "inputs": FEW, "sides_differ": [True]}
+FREE |= {"batch": [1, 1, 2], "dilation": [1] * 6 + [2, (1, 2), (2, 1)]}
+NARROW = {"inputs": [1, 2, 4, 4, 8], "form": [0, 0, 0, 3, 4, 6], "taps": [3, 3, 3, 5]}
+USUAL = ["alike", "pruned", "uneven", "large sums"]
+MATRICES = {"rows": [1, 2, 3, 4, 6], "depth": [*FEW, 7, 24], "units": [*FEW, 7]}
+
+
+# Each dimension is moderate, and their product passes 2^20 weights or 2^16 results.
+TOTALS = [
+    lambda s: s.dense((2, 1039), 1039),
+    lambda s: s.conv((1, 3, 3, 271), 143, padding="SAME"),
+    lambda s: builtin("BATCH_MATMUL")(data(s.type, (2, 271, 3)), data(s.type, (2, 3, 271))),
+]
+
+
+def any_layer(pick):
+    return pick("layer")(pick)
+
+
+for s in [FLOAT, INT8]:
+    case("conv_small", s, conv, [None], 64, outputs=FEW, groups=[1, 1, 1, 2, 4], **FREE)
+    case("depthwise_small", s, depthwise, [None], 64, outputs=[1, 1, 1, 1, 2, 4], **FREE)
+    case("transpose_conv_small", s, transposed, [None], 24, outputs=FEW, weights=USUAL, **FREE)
+    case("conv_groups_small", s, conv, [None], 32, outputs=FEW[:7], groups=[2, 3, 4, 8], **FREE | NARROW)
+    products = {"layer": [matmul, matmul, dense], "batches": [2, 3], "columns": FEW, "both_broadcast": [0, 1]}
+    case("products_small", s, any_layer, (), 30, batch_rank=[1, 2, 2, 3], **products, **MATRICES)
+    case("largest_totals", s, lambda pick: pick("layer", *TOTALS)(pick("scheme")), (), len(TOTALS))
+
+for s in [FLOAT, INT8, UINT8, INT16, HYBRID]:
+    factors = FREE | MATRICES | DEGENERATE | {"layer": [dense, dense, conv, depthwise], "outputs": [1, 2, 4]}
+    factors |= {"per_channel": [True]} if s is HYBRID else {}
+    if s is INT16:  # Its depthwise kernel takes only the wide bias.
+        factors |= {"layer": [dense, conv], "narrow_bias": [False, True]}
+    case("degenerate", s, any_layer, [None], 28, weights=USUAL, **factors)
+    if s not in (FLOAT, INT8):
+        factors = FREE | MATRICES | {"layer": [conv, conv, depthwise, depthwise, dense], "outputs": FEW[:7]}
+        case("small", s, any_layer, [None], 45, weights=USUAL, per_channel=[True], **factors)
+
+BLOCKS = {"block": [32, 96, 512, 1024], "rows": [1, 3], "blocks": [1, 2, 3], "units": [4, 9]}
+case("dense_long_blocks", FLOAT, blockwise, (), 8, **BLOCKS)

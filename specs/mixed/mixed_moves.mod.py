@@ -5,7 +5,7 @@ from itertools import permutations
 
 import numpy as np
 
-from generators.suite import Examples, block_weights, builtin, data, fed, weights
+from generators.suite import ONE_TALL, SMALL, Examples, block_weights, builtin, data, fed, weights
 
 example = Examples(Example)
 RARE = {"rank": [2, 3, 4, 5, 5, 5], "fed": [False, True], "index": [np.int32, np.int64]}
@@ -50,6 +50,8 @@ def join(pick):
         parts, options = [x(shape) for _ in range(count)], {"values_count": count}
     else:
         sizes = [shape[axis]] * count if pick.flag("equal") else [shape[axis], 1, 3, shape[axis] + 1] * count
+        if total := pick("multiple", 0):  # The parts need not fill vectors for the whole to do so.
+            sizes[count - 1] += -sum(sizes[:count]) % total
         # Only uint8 may change its scale here.
         kinds = [x, pick.numbers(9, "other")] if pick.type == "uint8" and x.largest < 9 else [x]
         parts, options = (
@@ -63,7 +65,11 @@ def join(pick):
             parts[0] = parts[0].constant()
         case "repeated":
             parts[-1] = parts[0]
-    return builtin(name)(*parts, axis=axis, **options).like_input()
+    y = builtin(name)(*parts, axis=axis, **options)
+    if pick.type == "uint8" and pick("own scale", False):
+        own = pick.numbers(9, "joined")(()).quantization
+        return y.to("uint8", float(own.scale[0]), int(own.zero_point[0]))
+    return y.like_input()
 
 
 def split(pick):
@@ -259,7 +265,11 @@ def embedding(pick):
         case "float32":
             table = pick.numbers()(shape).constant()
         case type:
-            table = weights(type, (rows + 1, depth + depth % 2 * (type == "int4")), pick("axis", 0, 0, None))
+            table = weights(
+                type,
+                (rows + 1, depth + depth % 2 * (type == "int4" and pick("even", True))),
+                pick("axis", 0, 0, None),
+            )
     return builtin("EMBEDDING_LOOKUP")(fed(indices(pick, count, rows + 1)), table).to("float32")
 
 
@@ -371,3 +381,13 @@ TABLES = {"table": ["float32", "int8"], "layout": ["longest"], "ids": [19], "dep
 example.mixed("largest_embedding", "float32", embedding, 2, 150_000, **TABLES)
 example.mixed("embedding", "float32", embedding, 12, table=["float32", "int8", "int8"])
 example.mixed("embedding_int4", "float32", embedding, 12, table=["int4", "blocks"])
+
+USUAL = (
+    "TRANSPOSE TRANSPOSE PAD PAD SLICE STRIDED_SLICE GATHER SPLIT TILE MIRROR_PAD REVERSE_V2 CONCATENATION"
+)
+cases("tall", USUAL, MAIN, 4, **ONE_TALL | {"parts": [2, 3], "times": [2, 3], "thin axis": [0, -2, -1]})
+JOINS = SMALL | {"multiple": [0, 4, 8], "parts": [2, 3, 3, 4], "axis": [-1, -1, 1], "degenerate": [True]}
+cases("joins_small", "CONCATENATION", "float32 uint8", 24, **JOINS | {"own scale": [False, True]})
+cases("small", f"{USUAL} DEPTH_TO_SPACE SPACE_TO_DEPTH", MAIN, 3, **SMALL | {"rank": [4], "times": [2, 3]})
+TABLES = {"table": ["int4", "int8"], "even": [False], "ids": [1, 5], "rows": [4, 9], "depth": [1, 7, 33]}
+example.mixed("embedding_odd", "float32", embedding, 6, **TABLES)

@@ -156,6 +156,6 @@ def test_every_known_fault_names_a_case_and_a_reason(cases, path):
 def test_the_smoke_tier_is_small_and_names_cases_of_every_kind(cases):
     folders = {case.name: case.origin.parent.name for case in cases}
     names = {entry.pattern for entry in read_entries(SPECS / "smoke.txt")}
-    assert names <= folders.keys() and len(names) == 310
+    assert names <= folders.keys() and len(names) == 330
     assert names >= {case.name for case in cases if case.is_mixed}
     assert {folders[name] for name in names} >= {"mixed", "transformers", "control_flow", "dynamic", "fusion"}
