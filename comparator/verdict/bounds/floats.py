@@ -76,7 +76,7 @@ def float_bound(site: Site, inputs: Values | None, result: Array, working: str) 
         share += (row.short_roundings + terms * (info.arithmetic is Arithmetic.PRODUCT)) * unit
     if info.errs_relatively:
         logarithm = np.abs(np.log(np.clip(size, smallest_normal(working), 1 / smallest_normal(working))))
-        share = logarithm * (EXPONENT_ROUNDINGS * unit) + share
+        share = (logarithm + _scaled_peak(site, inputs)) * (EXPONENT_ROUNDINGS * unit) + share
     elif row.scale is Scale.RESULT_AND_ONE:
         size = size + 1
     elif row.scale is Scale.RESULT_AND_LARGEST:
@@ -91,6 +91,15 @@ def float_bound(site: Site, inputs: Values | None, result: Array, working: str) 
     bound: Amount = size * share
     bound += floor + _range_error(site, unit)
     return bound
+
+
+def _scaled_peak(site: Site, inputs: Values | None) -> Amount:
+    """A SOFTMAX may multiply by beta before it subtracts a row's peak, which rounds but for a power of two."""
+    beta = site.op.options.get("beta", 1)
+    if not inputs or inputs[0] is None or inputs[0].dtype.kind != "f" or math.frexp(beta)[0] == 0.5:
+        return 0.0
+    peaks = inputs[0].max(axis=-1, keepdims=True, initial=-np.inf)
+    return np.asarray(np.abs(beta * np.where(np.isfinite(peaks), peaks, 0)))
 
 
 def _range_error(site: Site, unit: float) -> float:

@@ -140,6 +140,14 @@ def test_a_small_result_may_not_become_zero(builtin):
     assert outcome(graph, [x], [[1, 0]]) == "wrong"
 
 
+def test_a_softmax_may_round_its_input_times_beta():
+    x = f32([[94.3, 94.7, 95.193344]])
+    graph, scaled = one_operator("SOFTMAX", [x], beta=2.5), x * f32(2.5)
+    powers = np.exp(scaled - scaled.max())
+    assert outcome(graph, [x], powers / powers.sum()) == "right"
+    assert outcome(graph, [x], powers / powers.sum() * f32(1.0001)) == "wrong"
+
+
 def added(type, value):
     x, one = np.array([value], type), Quantization.of(1)
     options = {"pot_scale_int16": False} if type == "int16" else {}
