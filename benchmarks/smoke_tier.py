@@ -24,7 +24,7 @@ _MUTANT_WEIGHT = 0.5
 _UNLISTED_OPERATOR = 0.1
 """An operator counts for as many mutants as it has, and this many more."""
 _WHOLE_MODELS = ("control_flow", "dynamic", "fusion")
-"""These folders test what no mutant of one kernel stands for, so each of their specs counts as one."""
+"""These folders test what no mutant of one kernel stands for, so each of their specs counts as a mutant."""
 _TYPE_WEIGHTS = {"float32": 1, "int8": 1, "hybrid": 0.6, "int16": 0.3, "uint8": 0.1}
 
 
