@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from comparator.blas import one_thread
 from comparator.result import Verdict
 from comparator.runtimes.contract import Model
 from comparator.runtimes.failure import RunFailed
@@ -18,7 +19,8 @@ class NumpyRuntime:
 
     def run_signature(self, key: str | None, inputs: Sequence[Array]) -> list[Array]:
         try:
-            return self._evaluator.run(inputs, key)
+            with one_thread():
+                return self._evaluator.run(inputs, key)
         except Undefined as error:
             raise NotImplementedError(error) from None
         except KernelError as error:
