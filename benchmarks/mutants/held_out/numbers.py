@@ -6,8 +6,7 @@ import numpy as np
 
 from benchmarks.mutants import effects as e
 from benchmarks.mutants.call import Mutant as M
-from benchmarks.mutants.sizes import BMM, CONV, DW, FC, TCONV
-from benchmarks.mutants.third_shared import (
+from benchmarks.mutants.held_out.conditions_and_effects import (
     answered,
     has_bias,
     is_quantized,
@@ -15,6 +14,7 @@ from benchmarks.mutants.third_shared import (
     with_real,
     with_sums,
 )
+from benchmarks.mutants.sizes import BMM, CONV, DW, FC, TCONV
 
 WEIGHTED = f"{CONV} {DW} {FC}"
 

@@ -7,8 +7,8 @@ import numpy as np
 from benchmarks.mutants import effects as e
 from benchmarks.mutants.call import Mutant as M
 from benchmarks.mutants.conditions import is_global
+from benchmarks.mutants.held_out.conditions_and_effects import has_bias, moved_back, with_real
 from benchmarks.mutants.sizes import BMM, CONV, DW, TCONV
-from benchmarks.mutants.third_shared import has_bias, moved_back, with_real
 
 POOLS = "AVERAGE_POOL_2D MAX_POOL_2D"
 

@@ -7,9 +7,9 @@ import numpy as np
 from benchmarks.mutants import effects as e
 from benchmarks.mutants.call import Mutant as M
 from benchmarks.mutants.conditions import is_int4
+from benchmarks.mutants.held_out.conditions_and_effects import has_bias, replaced
 from benchmarks.mutants.modern import ATTENTION, RMS_NORM
 from benchmarks.mutants.sizes import CONV, DW, FC, past
-from benchmarks.mutants.third_shared import has_bias, replaced
 
 
 def _block_scales(c):

@@ -7,8 +7,14 @@ import numpy as np
 from benchmarks.mutants import effects as e
 from benchmarks.mutants.call import Mutant as M
 from benchmarks.mutants.conditions import is_dilated, is_grouped
+from benchmarks.mutants.held_out.conditions_and_effects import (
+    has_bias,
+    is_quantized,
+    is_rescaled,
+    with_real,
+    with_sums,
+)
 from benchmarks.mutants.sizes import BMM, CONV, DW, FC, LSTM, TCONV
-from benchmarks.mutants.third_shared import has_bias, is_quantized, is_rescaled, with_real, with_sums
 
 
 def _scales_of_first_group(c):
