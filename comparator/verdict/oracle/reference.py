@@ -99,6 +99,10 @@ class Reference:
     def _exposed(self) -> Graph:
         return expose(self.model.graph, self.model.inner) if self.model.places else self.model.graph
 
+    @property
+    def _for_numpy(self) -> Graph:
+        return self._exposed if self.exposes else self.model.graph
+
     def exposing(self) -> "Reference":
         """One that gives the intermediate tensors, whatever they cost."""
         if self.exposes:
@@ -113,8 +117,7 @@ class Reference:
             self._begin(model, _Pending(invocations, self.runner))
 
     def _start_numpy(self, invocations: Sequence[Invocation], why: str) -> None:
-        model = self._exposed if self.exposes else self.model.graph
-        self._begin(model, _Pending(invocations, runner(NUMPY, "reference"), why))
+        self._begin(self._for_numpy, _Pending(invocations, runner(NUMPY, "reference"), why))
 
     def _begin(self, model: Graph, pending: _Pending) -> None:
         pending.runner.start(model, pending.invocations, self.settings.timeout)
@@ -160,7 +163,7 @@ class Reference:
                 self._pending = None
                 outputs = running.finish().outputs
                 self._runs[invocations[0]] = (
-                    ReferenceRun(self._numpy_trace(invocations, outputs), None, failure=why)
+                    ReferenceRun(self._trace_from_numpy(invocations, outputs), None, failure=why)
                     if why
                     else self._own_run(invocations, outputs)
                 )
@@ -181,16 +184,17 @@ class Reference:
 
     def numpy_trace(self, invocations: Sequence[Invocation]) -> Trace | None:
         self.settle()
-        model = self._exposed if self.exposes else self.model.graph
         try:
-            outputs = runner(NUMPY, "reference").run(model, invocations, self.settings.timeout).outputs
+            outputs = (
+                runner(NUMPY, "reference").run(self._for_numpy, invocations, self.settings.timeout).outputs
+            )
         except RunFailed as failure:
             if failure.verdict is Verdict.ERROR:
                 raise
             return None
-        return self._numpy_trace(invocations, outputs)
+        return self._trace_from_numpy(invocations, outputs)
 
-    def _numpy_trace(self, invocations: Sequence[Invocation], outputs: Outputs) -> Trace:
+    def _trace_from_numpy(self, invocations: Sequence[Invocation], outputs: Outputs) -> Trace:
         return trace_of(self.model.graph, invocations, outputs, self.model.inner if self.exposes else None)
 
     def _own_run(self, invocations: Sequence[Invocation], outputs: Outputs) -> ReferenceRun:
