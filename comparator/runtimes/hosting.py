@@ -12,6 +12,7 @@ import numpy as np
 from comparator.result import Verdict
 from comparator.runtimes.contract import Idling, Model, Traits, Unloading
 from comparator.runtimes.failure import RunFailed
+from comparator.runtimes.isolation.serving import Early
 from comparator.runtimes.isolation.shared_memory import SMALLEST_SHARED_TOTAL, Segment, SegmentWriter
 from generators.errors import InputError
 from generators.graph.elements import Array
@@ -64,24 +65,24 @@ class Host:
             str(getattr(self._first, "version", "")), getattr(self._first, "traits", Traits())
         )
 
-    def answer(self, request: tuple[Sequence[Task], float, bytes] | Unload) -> list[Reply]:
+    def answer(self, request: tuple[Sequence[Task], float, bytes] | Early | Unload) -> list[Reply]:
         if isinstance(request, Unload):
             self._unload(self._loaded.keys() & set(request.tokens))
             self._segments = []
             return []
-        tasks, timeout, kernels = request
+        (tasks, timeout, kernels), wait = request if isinstance(request, Early) else Early(request)
         if kernels:
             from generators.operators import import_kernels
 
             import_kernels(kernels)
         try:
-            return self._run(tasks, timeout)
+            return self._run(tasks, timeout, wait)
         finally:
             if isinstance(self._first, Idling):
                 self._first.idle()
 
-    def _run(self, tasks: Sequence[Task], timeout: float) -> list[Reply]:
-        answers, writer, self._segments = [], SegmentWriter(self._segments), []
+    def _run(self, tasks: Sequence[Task], timeout: float, wait: Callable[[], object]) -> list[Reply]:
+        answers, writer, self._segments = [], SegmentWriter(self._segments, wait), []
         for task in tasks:
             runtime = self._runtime_for(task, timeout)
             outputs = []

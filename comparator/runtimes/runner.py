@@ -14,6 +14,7 @@ from comparator.runtimes.failure import LinkDown, RunFailed
 from comparator.runtimes.history import CauseOfDeath, History, RunRequest, cause_of_death
 from comparator.runtimes.hosting import Host, Task, Unload
 from comparator.runtimes.isolation.launching import allow_fork
+from comparator.runtimes.isolation.serving import Early
 from comparator.runtimes.isolation.worker import Worker, WorkerDied, close_workers
 from comparator.runtimes.loaded import LoadedModels
 from comparator.runtimes.registry import installed_version, resolve
@@ -48,6 +49,7 @@ class _Pending(NamedTuple):
     tasks: list[Task]
     order: list[int]
     """The invocations' indices, as the tasks run them."""
+    is_early: bool
 
 
 class Runner:
@@ -97,9 +99,15 @@ class Runner:
             # A package's configuration file changes onert's settings for the rest of the process.
             self.close()
 
-    def start(self, graph: Graph | Path, invocations: Sequence[Invocation], timeout: float) -> None:
-        """Begin a run and return at once. One that was begun and not finished is abandoned."""
-        self._send(RunRequest(graph, invocations, timeout, self._case))
+    def start(
+        self, graph: Graph | Path, invocations: Sequence[Invocation], timeout: float, is_early: bool = False
+    ) -> None:
+        """Begin a run and return at once. One that was begun and not finished is abandoned.
+
+        An early one leaves large outputs in the runtime until `finish`, so that they can take the memory of
+        those that the caller is still busy with.
+        """
+        self._send(RunRequest(graph, invocations, timeout, self._case), is_early)
 
     def has_finished(self) -> bool:
         """Whether `finish` would not wait for the run."""
@@ -137,7 +145,7 @@ class Runner:
         if self._pending is None:
             self._loaded.remove_unused_files()
 
-    def _send(self, request: RunRequest) -> None:
+    def _send(self, request: RunRequest, is_early: bool = False) -> None:
         if self._pending is not None or self._environment != self._current_environment():
             self.close()
         worker = self._live_worker()
@@ -145,18 +153,21 @@ class Runner:
             self._loaded.forget_graph(request.model)
         try:
             tasks, order = self._tasks(request.model, request.invocations)
-            worker.send((tasks, request.timeout, self._custom_kernels()))
+            message = tasks, request.timeout, self._custom_kernels()
+            worker.send(Early(message) if is_early else message)
         except BaseException:
             self.close()
             raise
         loaded = [task.token for task in tasks if task.source is not None]
         self.loads += len(loaded)
         self._history.add(request._replace(loads=bool(loaded)), sum(map(self._loaded.size, loaded)))
-        self._pending = _Pending(request, tasks, order)
+        self._pending = _Pending(request, tasks, order, is_early)
 
     def _receive(self) -> Run:
         pending, self._pending = self._pending, None
         assert pending is not None and self._worker is not None, "no run was started"
+        if pending.is_early:
+            self._worker.want_answer()
         try:
             replies = self._worker.receive(math.inf if self.traits.times_itself else pending.request.timeout)
         except Exception as failure:

@@ -12,6 +12,8 @@ from comparator.verdict.trace import Outputs, Trace, part_of
 from generators.case import Case, Invocation
 from generators.graph.model import Graph, Operator, Tensor
 
+_Request = tuple[Graph | Invocation, ...]
+
 
 class Candidate:
     """A failure raises RunFailed."""
@@ -34,6 +36,9 @@ class Candidate:
 
     def run(self, graph: Graph, invocations: Sequence[Invocation]) -> Outputs:
         raise RunFailed(Verdict.UNSUPPORTED, "it gives the outputs of one model only")
+
+    def begin(self, graph: Graph, invocations: Sequence[Invocation]) -> None:
+        """Say what `run` will be asked for next, so that it can be under way while the caller works."""
 
     def attempt(
         self, graph: Graph, invocations: Sequence[Invocation], is_retry: bool = False
@@ -109,15 +114,44 @@ class LiveCandidate(Candidate):
     def __init__(self, runner: Runner, timeout: float) -> None:
         super().__init__()
         self.runner, self.timeout = runner, timeout
+        self._begun: _Request | None = None
+        self._finished: dict[_Request, Run | RunFailed] = {}
+        """The result of a run that was begun, where another was asked for first."""
         runner.new_case()
 
     @property
     def traits(self) -> Traits:
         return self.runner.traits
 
-    def _counted(self, graph: Graph, invocations: Sequence[Invocation]) -> Run:
+    def begin(self, graph: Graph, invocations: Sequence[Invocation]) -> None:
+        # One that shares a device would hold it until its outputs are wanted.
+        if not self.traits.times_itself:
+            self._start(graph, invocations, is_early=True)
+
+    def _start(self, graph: Graph, invocations: Sequence[Invocation], is_early: bool = False) -> None:
+        self._settle()
         self.runs += 1
-        run = self.runner.run(graph, invocations, self.timeout)
+        self.runner.start(graph, invocations, self.timeout, is_early)
+        self._begun = (graph, *invocations)
+
+    def _settle(self) -> None:
+        if begun := self._begun:
+            self._begun, self._finished = None, {}
+            try:
+                self._finished[begun] = self.runner.finish()
+            except RunFailed as failure:
+                self._finished[begun] = failure
+
+    def _counted(self, graph: Graph, invocations: Sequence[Invocation]) -> Run:
+        asked: _Request = (graph, *invocations)
+        if asked in self._finished:
+            if isinstance(run := self._finished.pop(asked), RunFailed):
+                raise run
+        else:
+            if asked != self._begun:
+                self._start(graph, invocations)
+            self._begun = None
+            run = self.runner.finish()
         if run.earlier_death:
             self.notes.append(
                 f"a model of an earlier case made the candidate die in this one: {run.earlier_death}"
@@ -128,6 +162,7 @@ class LiveCandidate(Candidate):
         return self._counted(graph, invocations).outputs
 
     def untouched(self, case: Case, invocations: Sequence[Invocation], reloaded: bool = False) -> Outputs:
+        self._settle()
         for graph in (case.pipeline.models if case.pipeline else [case.graph]) if reloaded else ():
             self.runner.unload(graph)
         if case.pipeline is None:

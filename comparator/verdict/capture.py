@@ -31,6 +31,17 @@ def composite_band(model: FlatModel) -> Band:
     return Band(frozenset((n, index) for n, index in model.places if index >= own[n]), keeps_composites=True)
 
 
+Upcoming = tuple[Sequence[Invocation], Band]
+"""A run that is likely to be the next."""
+
+
+class _Instrumented(NamedTuple):
+    graph: Graph
+    extra: dict[int, list[int]]
+    """For each subgraph, the tensors that follow its own outputs."""
+    copied: dict[Place, Shape]
+
+
 class Captured(NamedTuple):
     trace: Trace
     filled_in: Collection[Node] = ()
@@ -43,6 +54,7 @@ class Capture:
         self._models: dict[object, Graph] = {}
         self._width = 1 << max(len(self._model.places).bit_length() - 1, 0)
         self._ready: dict[Invocation, Captured] = {}
+        self._begun: dict[object, _Instrumented] = {}
 
     def run(
         self,
@@ -51,14 +63,35 @@ class Capture:
         untouched: Trace | None,
         band: Band = NONE_HIDDEN,
         batch: Sequence[Sequence[Invocation]] = (),
+        upcoming: Upcoming | None = None,
     ) -> Captured | None:
         """The candidate's values for all but the hidden tensors; None if this mode fails.
 
-        Cut models run the later sets of the `batch` too, so that each is loaded once.
+        Cut models run the later sets of the `batch` too, so that each is loaded once. Of a large model, the
+        `upcoming` run goes on while the caller checks this one.
         """
         model = self._model
         if mode >= CaptureMode.SEGMENTS and not band.keeps_composites:
             return self._in_parts(mode, invocations, untouched, band.hidden, batch)
+        begun = self._begun.pop((mode, invocations[0], band), None)
+        graph, extra, copied = begun or self._instrumented(mode, invocations, band)
+        if (outputs := self._candidate.attempt(graph, invocations)) is None:
+            return None
+        if upcoming and model.is_large and mode < CaptureMode.SEGMENTS:
+            begun = self._instrumented(mode, *upcoming)
+            self._begun = {(mode, upcoming[0][0], upcoming[1]): begun}
+            self._candidate.begin(begun.graph, upcoming[0])
+        trace = trace_of(model.graph, invocations, outputs, extra)
+        for frame in trace if copied else ():
+            for index, values in frame.values.items():
+                if copied.get((frame.subgraph, index)) == () and values.shape == (1,):
+                    frame.values[index] = values.reshape(())
+        return Captured(trace)
+
+    def _instrumented(
+        self, mode: CaptureMode, invocations: Sequence[Invocation], band: Band
+    ) -> _Instrumented:
+        model = self._model
         extra = {n: [t for t in tensors if (n, t) not in band.hidden] for n, tensors in model.inner.items()}
         copied = self._shapes(invocations) if mode is CaptureMode.COPIES else {}
         # A worker keeps a model loaded for as long as it is given the same object.
@@ -68,14 +101,7 @@ class Capture:
             shapes = {place: shape or (1,) for place, shape in copied.items()}
             graph = model.original if band.keeps_composites else model.graph
             self._models[key] = expose(graph, extra, shapes)
-        if (outputs := self._candidate.attempt(self._models[key], invocations)) is None:
-            return None
-        trace = trace_of(model.graph, invocations, outputs, extra)
-        for frame in trace if copied else ():
-            for index, values in frame.values.items():
-                if copied.get((frame.subgraph, index)) == () and values.shape == (1,):
-                    frame.values[index] = values.reshape(())
-        return Captured(trace)
+        return _Instrumented(self._models[key], extra, copied)
 
     def _shapes(self, invocations: Sequence[Invocation]) -> dict[Place, Shape]:
         """A copy is a RESHAPE, so only a tensor that has one known shape throughout the run can be copied."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from comparator.runtimes.runner import RunFailed, runner
 from comparator.settings import Settings
 from comparator.verdict.batches import Batches, Progress
 from comparator.verdict.candidate import Candidate, Dump, LiveCandidate
+from comparator.verdict.capture import NONE_HIDDEN, Upcoming
 from comparator.verdict.checking import Checker
 from comparator.verdict.decision import Evidence
 from comparator.verdict.evidence import ModelRun, Sample, SampleEvidence, Source
@@ -101,11 +103,11 @@ class Comparison:
         two_answers = self._life.repeated(batch) if probes and not first_turn else None
 
         # 3. Every intermediate tensor is exposed, and each operator is checked on its own inputs.
-        exposed = [self._inspect(run, batch) if self._inspects else None for run in batch]
+        exposed = self._inspect_all(batch, probes and not (two_answers or first_turn))
 
         # 4. Tensors are hidden again, for the faults of fused operators.
         fused: dict[ExposedRun | None, FusionEvidence] = {}
-        if not two_answers and (runs := [each for each in exposed if each and each.inspection.mode]):
+        if not two_answers and (runs := _captured(exposed)):
             self._progress("fused operators", 0, 1)
             fused |= zip(runs, FusionSearch(self._search, runs).evidence(probes, first_turn), strict=True)
         if self._candidate.has_died_by_chance:
@@ -131,10 +133,23 @@ class Comparison:
                 run.sample, None, outputs, checks, faults, run.source, self._outputs.of_source(run), notes
             )
 
-    def _inspect(self, run: ModelRun, batch: Sequence[ModelRun]) -> ExposedRun | None:
-        invocations = run.sample.invocations
+    def _inspect_all(self, batch: Sequence[ModelRun], probes_next: bool) -> list[ExposedRun | None]:
+        if not self._inspects:
+            return [None] * len(batch)
+        exposed = [
+            self._inspect(run, batch, (following.sample.invocations, NONE_HIDDEN))
+            for run, following in pairwise(batch)
+        ]
+        runs = _captured(exposed) if probes_next and self._model.is_large else []
+        probe = FusionSearch(self._search, runs).first_probe() if runs else None
+        return [*exposed, self._inspect(batch[-1], batch, probe)]
+
+    def _inspect(
+        self, run: ModelRun, batch: Sequence[ModelRun], upcoming: Upcoming | None
+    ) -> ExposedRun | None:
+        invocations, sets = run.sample.invocations, [each.sample.invocations for each in batch]
         untouched = trace_of(self._model.graph, invocations, run.outputs)
-        inspection = self._search.inspect(invocations, untouched, [each.sample.invocations for each in batch])
+        inspection = self._search.inspect(invocations, untouched, sets, upcoming)
         return ExposedRun.of(self._model, invocations, untouched, inspection) if inspection else None
 
     @cached_property
@@ -184,6 +199,11 @@ class Comparison:
         result = result_of(case, evidence, self._model.nodes if self._inspects else None, blank)
         result = with_source(result, evidence.source, conclusion) if conclusion else result
         return result if settings.keep_values or not result.invocations else replace(result, invocations=())
+
+
+def _captured(runs: Iterable[ExposedRun | None]) -> list[ExposedRun]:
+    """Those that needed a derived model, and so have tensors to hide."""
+    return [each for each in runs if each and each.inspection.mode]
 
 
 def _refusal(case: Case, candidate: Candidate, blank: Result) -> Result:

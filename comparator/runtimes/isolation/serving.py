@@ -1,5 +1,6 @@
 """The inside of a worker: it sets up a service, then answers requests until its parent goes."""
 
+import math
 import os
 import resource
 import sys
@@ -30,6 +31,13 @@ class Notice(NamedTuple):
     request: Any
 
 
+class Early(NamedTuple):
+    """A request whose answer is not wanted yet. The service is given it with `wait`, which returns once it is."""
+
+    request: Any
+    wait: Callable[[], object] = bool
+
+
 def serve(*descriptors: int) -> NoReturn:
     """Be a worker, on the socket and spool of the requests and then those of the replies."""
     try:
@@ -54,14 +62,16 @@ def _answer_all(requests: Channel, replies: Channel) -> None:
     replies.send((service.description, time.monotonic()))
     while True:
         clear_printed()
-        _answer(service, requests.receive(), replies)
+        _answer(service, requests, replies)
 
 
-def _answer(service: Service, request: Any, replies: Channel) -> None:
-    if isinstance(request, Notice):
-        service.answer(request.request)
-    else:
+def _answer(service: Service, requests: Channel, replies: Channel) -> None:
+    if isinstance(request := requests.receive(), Early):
+        request = request._replace(wait=lambda: requests.wait(math.inf))
+    if not isinstance(request, Notice):
         replies.send(_attempt(service.answer, request))
+    elif request.request is not None:
+        service.answer(request.request)
 
 
 def _attempt(function: Callable[[Any], Any], argument: Any) -> Any:

@@ -13,8 +13,8 @@ import os
 import pickle
 import tempfile
 import weakref
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -83,15 +83,24 @@ class SharedArray:
 
 
 class SegmentWriter:
-    """Fills the segments of one message: those of `earlier` messages that are free, or else new ones."""
+    """Fills the segments of one message: those of `earlier` messages that are free, or else new ones.
 
-    def __init__(self, earlier: Iterable[Segment] = ()) -> None:
-        self._spare = sorted((each for each in earlier if each.is_free), key=lambda each: each.capacity)
+    `wait` is called before the first is chosen, for a receiver that is still busy with them.
+    """
+
+    def __init__(self, earlier: Sequence[Segment] = (), wait: Callable[[], object] = bool) -> None:
+        self._earlier, self._wait = earlier, wait
         self._used: list[Segment] = []
+
+    @cached_property
+    def _spare(self) -> list[Segment]:
+        self._wait()
+        earlier, self._earlier = self._earlier, ()
+        return sorted((each for each in earlier if each.is_free), key=lambda each: each.capacity)
 
     @property
     def segments(self) -> list[Segment]:
-        return [*self._used, *self._spare]
+        return [*self._used, *self._spare] if self._used else [*self._earlier]
 
     def add(self, views: Sequence[memoryview]) -> list[SharedBytes]:
         """Equal ones, such as the input and the result of a RESHAPE, get one copy between them."""

@@ -72,6 +72,10 @@ class Worker:
         with suppress(ConnectionError):
             self._requests.send(Notice(request))
 
+    def want_answer(self) -> None:
+        """To an `Early` request, whose time limit counts from now."""
+        self.send(Notice(None))
+
     def has_answer(self) -> bool:
         """Whether `receive` would not wait."""
         if self._greeting is None and self._replies.wait(0):

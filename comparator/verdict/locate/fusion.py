@@ -6,6 +6,7 @@ some tensors hidden, and in the end the user's own model, must be explained by t
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ import xxhash
 from comparator.result import Status
 from comparator.runtimes.isolation.shared_memory import SMALLEST_SHARED_ARRAY
 from comparator.tensors.diff import identical
-from comparator.verdict.capture import Band, composite_band
+from comparator.verdict.capture import Band, Upcoming, composite_band
 from comparator.verdict.evidence import CaptureMode, Fault, Inspection, OperatorCheck
 from comparator.verdict.groups import GroupCheck
 from comparator.verdict.locate.bias import ENOUGH_ELEMENTS
@@ -151,21 +152,33 @@ class FusionSearch:
             if not is_explained[number] or (probes and not is_cut):
                 for band in self._bands_for(first_turn + number, is_thorough=not is_explained[number]):
                     plan.setdefault(band, []).append(number)
-        for band, numbers in plan.items():
-            for number in numbers:
-                run = self._runs[number]
-                if (seen := self._run(run, band)) is None:
-                    continue
-                faults = seen.faults or self._followed_up(run, seen, band)
-                found[number].faults.extend(self._narrowed(run, faults, band))
-                found[number].waived.extend(check for check in seen.checks if check.status is Status.WAIVED)
-                rounds_when_fused[number] |= bool(seen.checks)
-                is_explained[number] |= agree(self._model, seen.trace, run.untouched, exactly=True)
-                del seen  # Its memory serves the next run.
+        steps = [(number, band) for band, numbers in plan.items() for number in numbers]
+        upcoming = [self._upcoming(self._runs[number], band) for number, band in steps[1:]]
+        for (number, band), following in zip_longest(steps, upcoming):
+            run = self._runs[number]
+            if (seen := self._run(run, band, following)) is None:
+                continue
+            faults = seen.faults or self._followed_up(run, seen, band)
+            found[number].faults.extend(self._narrowed(run, faults, band))
+            found[number].waived.extend(check for check in seen.checks if check.status is Status.WAIVED)
+            rounds_when_fused[number] |= bool(seen.checks)
+            is_explained[number] |= agree(self._model, seen.trace, run.untouched, exactly=True)
+            del seen  # Its memory serves the next run.
         for number, run in enumerate(self._runs):
             if not (is_explained[number] or self._wrong or self._named):
                 found[number].faults.extend(self._explanation(run, rounds_when_fused[number]))
         return found
+
+    def first_probe(self) -> Upcoming | None:
+        """The run with which the probes of a large model begin, unless further sets show a fault."""
+        bands = self._bands_for(0, is_thorough=True)
+        return self._upcoming(self._runs[0], bands[0]) if bands else None
+
+    def _upcoming(self, run: ExposedRun, band: Band) -> Upcoming | None:
+        return None if self._is_users_model(band) else (run.invocations, band)
+
+    def _is_users_model(self, band: Band) -> bool:
+        return len(band.hidden) == len(self._model.places) and (self._is_flat or band.keeps_composites)
 
     def _bands_for(self, turn: int, is_thorough: bool) -> list[Band]:
         bands = self._bands(*_BANDS[0 if self._model.is_large else turn % len(_BANDS)])
@@ -193,14 +206,13 @@ class FusionSearch:
         )
         return [Band(band) for band in bands if band and not any(band < other for other in bands)]
 
-    def _run(self, run: ExposedRun, band: Band) -> BandRun | None:
+    def _run(self, run: ExposedRun, band: Band, upcoming: Upcoming | None = None) -> BandRun | None:
         self._search.checker.reference.advance()
-        trace = run.untouched
-        if len(band.hidden) < len(self._model.places) or not (self._is_flat or band.keeps_composites):
-            assert run.inspection.mode
-            if (
-                captured := self._search.capture.run(run.inspection.mode, run.invocations, trace, band)
-            ) is None:
+        trace, mode = run.untouched, run.inspection.mode
+        if not self._is_users_model(band):
+            assert mode
+            captured = self._search.capture.run(mode, run.invocations, trace, band, upcoming=upcoming)
+            if captured is None:
                 return None
             trace = captured.trace
         changed = {place for place, own in _fingerprints(trace).items() if own != run.fingerprints.get(place)}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from comparator.result import Status
 from comparator.verdict.candidate import Candidate, Dump
-from comparator.verdict.capture import Capture, Captured
+from comparator.verdict.capture import Capture, Captured, Upcoming
 from comparator.verdict.checking import Checker
 from comparator.verdict.evidence import CaptureMode, Fault, Inspection, OperatorCheck
 from comparator.verdict.groups import GroupCheck
@@ -42,6 +42,7 @@ class OperatorSearch:
         invocations: Sequence[Invocation],
         untouched: Trace | None,
         batch: Sequence[Sequence[Invocation]] = (),
+        upcoming: Upcoming | None = None,
     ) -> Inspection | None:
         """None if the candidate runs no derived model. `batch` holds the sets of inputs that are being judged."""
         if untouched and not self.model.places and self.model.graph is self.model.original:
@@ -50,7 +51,8 @@ class OperatorSearch:
         for mode in list(self._modes):
             if doubted and mode is CaptureMode.SEGMENTS:
                 continue
-            if (captured := self.capture.run(mode, invocations, untouched, batch=batch)) is None:
+            captured = self.capture.run(mode, invocations, untouched, batch=batch, upcoming=upcoming)
+            if captured is None:
                 if self._modes[0] is mode and mode is not CaptureMode.CUTS:
                     self._modes.remove(mode)
                 continue
