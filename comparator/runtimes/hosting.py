@@ -14,6 +14,7 @@ from comparator.runtimes.contract import Idling, Model, Traits, Unloading
 from comparator.runtimes.failure import RunFailed
 from comparator.runtimes.isolation.serving import Early
 from comparator.runtimes.isolation.shared_memory import SMALLEST_SHARED_TOTAL, Segment, SegmentWriter
+from comparator.runtimes.pages import keep_freed_memory
 from generators.errors import InputError
 from generators.graph.elements import Array
 from generators.graph.sharing import SharedModel
@@ -56,6 +57,7 @@ class Host:
     def __init__(self, target: str, arguments: Sequence[object], unset: Sequence[str], folder: Path) -> None:
         for name in unset:
             os.environ.pop(name, None)
+        keep_freed_memory()
         self._folder = folder
         self._loaded: dict[int, tuple[Any, Model]] = {}
         self._segments: list[Segment] = []

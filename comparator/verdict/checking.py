@@ -5,7 +5,7 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from itertools import islice, starmap
 from typing import NamedTuple
 
@@ -124,10 +124,12 @@ class Checker:
     ) -> Measured:
         """`spreads` are what the hidden tensors of a fused group add to each bound."""
         measurements, waivers, share = [], [], 0.0
-        theirs = cache(partial(self._reference_results, node, trace))
+        theirs: list[list[dict[int, Array]] | None] = []
 
         def reference(number: int, index: int) -> Array | None:
-            return results[number].get(index) if (results := theirs()) else None
+            if not theirs:
+                theirs.append(self._reference_results(node, trace))
+            return theirs[0][number].get(index) if theirs[0] else None
 
         for number, (frame, expected) in enumerate(zip(frames_of(node, trace), expectations, strict=True)):
             for index in (i for i in node.activations if i in expected and i in frame.values):

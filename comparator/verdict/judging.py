@@ -9,6 +9,7 @@ import numpy as np
 
 from comparator.blas import one_thread
 from comparator.result import Result, Verdict
+from comparator.runtimes.pages import keep_freed_memory
 from comparator.runtimes.runner import RunFailed, runner
 from comparator.settings import Settings
 from comparator.verdict.batches import Batches, Progress
@@ -67,6 +68,7 @@ class Comparison:
         samples: Iterable[Sample] | None = None,
         progress: Progress = lambda what, done, total: None,
     ) -> None:
+        keep_freed_memory()
         self._case = case = without_unused(case)
         self._candidate, self._settings = candidate, settings
         self._source, self._progress = source, progress

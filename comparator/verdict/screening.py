@@ -16,7 +16,7 @@ from comparator.verdict.trace import Trace
 from generators.graph.elements import Array
 from generators.operators import Undefined, compute
 from generators.operators.description import Piece
-from generators.operators.pieces import PIECE
+from generators.operators.pieces import PIECE, by_element
 
 FLOAT32_SHARE = 0.5
 """Of a bound. NumPy's own float32 errs by far less than the other half, and is twice as fast as its float64."""
@@ -61,12 +61,21 @@ def _in_float32(node: Node, piece: Piece, precision: str, worst: Measurement | N
         [right] = compute(site, values, np.float32)
     except Undefined:
         return None
-    if worst and not worst.error and identical(right, obtained):
-        return worst
+    if identical(right, obtained):
+        if worst:
+            return worst
+        if node.info.pieces is by_element:
+            # Only one element's bound is reported.
+            values = [each if each is None else _corner(each) for each in values]
+            right = obtained = _corner(right)
     if precision == "fp32" and (found := _by_some_terms(node, piece, right)):
         return found
     found = measure(index, bounded_results(site, values, [right], precision)[index], obtained)
     return found if found.is_right and found.share <= FLOAT32_SHARE else None
+
+
+def _corner(values: Array) -> Array:
+    return values[(slice(1),) * values.ndim + (...,)]
 
 
 def _by_some_terms(node: Node, piece: Piece, right: Array) -> Measurement | None:

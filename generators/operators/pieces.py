@@ -38,6 +38,8 @@ def _by_leading_axes(
     leading = result.shape[: result.ndim - kept]
     if len(arrays) < len(values) or any(not kept <= value.ndim <= result.ndim for value in arrays):
         return None
+    if max(each.size for each in (*arrays, result)) <= most:
+        return iter([Piece(site, values, result)])
     arrays = [value.reshape((1,) * (result.ndim - value.ndim) + value.shape) for value in arrays]
     sizes = zip(leading, *(value.shape for value in arrays), strict=False)
     if any(size not in own or not {*own} <= {1, size} for size, *own in sizes) or any(

@@ -10,7 +10,7 @@ import numpy as np
 
 from comparator.runtimes.contract import Model, Unloading, thread_count
 from comparator.runtimes.failure import adapter_limit
-from comparator.runtimes.huge_pages import WORTHWHILE_BYTES, ask_for_huge_pages
+from comparator.runtimes.pages import WORTHWHILE_BYTES, ask_for_huge_pages
 from generators.graph.elements import Array, Bytes, byte_size, decode, dtype_of, encode
 from generators.graph.reader import Ends, signature_ends
 

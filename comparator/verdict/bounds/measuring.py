@@ -102,9 +102,11 @@ def measure(
         worst, worst_bound = float(errors.max()), bound
     else:
         # No bound excuses a NaN or an infinity, and one that is itself NaN comes from a NaN among the inputs.
-        if not math.isfinite(np.max(bound)):
+        bound = np.asarray(bound)
+        if not math.isfinite(bound.max()):
             bound = np.nan_to_num(bound, nan=smallest_normal("float32"))
-        bound = np.broadcast_to(bound, errors.shape)
+        if bound.shape != errors.shape:
+            bound = np.broadcast_to(bound, errors.shape)
         shares = errors / bound
         place = shares.argmax()
         if math.isnan(shares.flat[place]):

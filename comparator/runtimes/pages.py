@@ -1,13 +1,26 @@
-"""A runtime writes each page of its exposed tensors for the first time, which is quicker with pages of 2 MB."""
+"""Getting a new page of memory takes longer than filling it, so pages are kept, or got in bulk."""
 
 import ctypes
 import mmap
 from collections.abc import Iterable
+from functools import cache
+
+import numpy as np
 
 from generators.graph.elements import Array
 
 WORTHWHILE_BYTES = 2**24
 _HUGE_PAGE = 2**21
+_LARGEST_KEPT = 2**24
+
+
+@cache
+def keep_freed_memory() -> None:
+    """glibc returns freed blocks to the system until it has seen a larger one freed: see M_MMAP_THRESHOLD.
+
+    NumPy's temporary arrays would then get new pages for each operator.
+    """
+    np.empty(_LARGEST_KEPT, np.uint8)
 
 
 def ask_for_huge_pages(arrays: Iterable[Array]) -> None:
