@@ -14,6 +14,8 @@ from generators.graph.options import complete
 from generators.graph.sparsity import sparsify
 from generators.operators import operator_version, options_table
 
+_TENSOR_FIELDS = [each.name for each in fields(Tensor)]
+
 
 def _flexbuffer(options: Options) -> bytes:
     plain = {key: v.tolist() if isinstance(v, np.ndarray | np.generic) else v for key, v in options.items()}
@@ -99,8 +101,8 @@ class GraphBuilder:
         if tensor is None:
             return OMITTED
         if tensor not in self._placed:
-            more = {each.name: getattr(tensor, each.name) for each in fields(tensor)}
-            self._placed[tensor] = self.tensor(**{key: v for key, v in more.items() if v is not None})
+            given = {name: value for name in _TENSOR_FIELDS if (value := getattr(tensor, name)) is not None}
+            self._placed[tensor] = self.tensor(**given)
         return self._placed[tensor]
 
     def custom(

@@ -66,10 +66,10 @@ def judge_batch(plan: FuzzPlan, indices: range, coverage: FeatureCoverage, deadl
     """`deadline` is by the wall clock, which machines share."""
     outcome = BatchResult()
     settings = replace(plan.settings, probe_fusion=False)
-    for index in indices:
+    # All are drawn first: taking turns, the two steps push each other's code out of the processor's cache.
+    for drawn in [random_case(settings.seed, index, coverage, plan.size) for index in indices]:
         if time.time() >= deadline:
             break
-        drawn = random_case(settings.seed, index, coverage, plan.size)
         _record(outcome, drawn, judge(drawn.with_expected(), plan.candidate, settings))
     return outcome
 

@@ -128,8 +128,6 @@ class Job:
         return replace(result, case=name, message=message, repeat=repeat)
 
     def _verdict(self, case: Case, progress: StepProgress) -> Result:
-        from comparator.jobs.invalid_specs import error_if_invalid
-        from comparator.jobs.parts import judged_in_parts
         from comparator.verdict import judge
 
         samples = None
@@ -140,13 +138,20 @@ class Job:
             case = replace(
                 case, invocations=(), typed=False, must_refuse=False, notes=(*case.notes, *samples.notes)
             )
-        if not self.source:
-            result = judge(case, self.candidate, self.settings, None, samples, progress)
-            return judged_in_parts(error_if_invalid(result, case, self.settings), case, self.settings)
-        from comparator.sources import judge_against_source
+        if self.source:
+            from comparator.sources import judge_against_source
 
-        source = self._here(self.source)
-        return judge_against_source(case, source, self.candidate, self.settings, self.pair, samples, progress)
+            source = self._here(self.source)
+            return judge_against_source(
+                case, source, self.candidate, self.settings, self.pair, samples, progress
+            )
+        result = judge(case, self.candidate, self.settings, None, samples, progress)
+        if result.verdict.passed:
+            return result
+        from comparator.jobs.invalid_specs import error_if_invalid
+        from comparator.jobs.parts import judged_in_parts
+
+        return judged_in_parts(error_if_invalid(result, case, self.settings), case, self.settings)
 
     def _is_chosen(self, name: str) -> bool:
         if self.smoke and not self.smoke.find(name):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 
 from comparator.jobs.bundler import Bundler, window_size
 from comparator.jobs.bundles import bytes_of
@@ -11,6 +12,7 @@ from comparator.result import Result
 from generators.case import Case
 
 _WINDOW_BYTES = 2**28
+_BUILT_AT_ONCE = 32
 Loaded = tuple[Job, Case | Result]
 
 
@@ -24,7 +26,7 @@ def run_here(
 
     def loaded() -> Iterator[Loaded]:
         for done, job in enumerate(jobs, 1):
-            for case in job.load() if job.candidate not in down else ():
+            for case in _ahead(job.load()) if job.candidate not in down else ():
                 yield job, case
                 if job.candidate in down:
                     break
@@ -51,6 +53,12 @@ def run_here(
             raise
         yield from (results[place] for place in sorted(results))
         yield from stops
+
+
+def _ahead(cases: Iterator[Case | Result]) -> Iterator[Case | Result]:
+    """Taking turns, building and judging push each other's code out of the processor's cache."""
+    while several := list(islice(cases, _BUILT_AT_ONCE)):
+        yield from several
 
 
 def _windows(loaded: Iterable[Loaded], size: int) -> Iterator[list[Loaded]]:

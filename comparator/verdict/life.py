@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from comparator.result import Verdict
 from comparator.runtimes.runner import RunFailed, WorkerDied
@@ -203,12 +204,14 @@ class Life:
         return None
 
     def _agree(self, run: ModelRun, outputs: Outputs, exactly: bool) -> bool:
+        if list(map(len, outputs)) != list(map(len, run.outputs)):
+            return False
+        if all(map(identical, chain(*outputs), chain(*run.outputs))):
+            return True
         first, second = (
             trace_of(self._case.graph, run.sample.invocations, each) for each in (run.outputs, outputs)
         )
-        return list(map(len, outputs)) == list(map(len, run.outputs)) and agree(
-            self._model, first, second, exactly
-        )
+        return agree(self._model, first, second, exactly)
 
 
 def _proves_little(weak: str | None) -> str:

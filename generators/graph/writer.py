@@ -9,7 +9,7 @@ import math
 import os
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any
 
@@ -43,21 +43,29 @@ def _vector(count: int, items: bytes) -> Part:
 
 
 def _integers(values: Sequence[int]) -> Part:
-    return _padded(struct.pack(f"<I{len(values)}i", len(values), *values)), 0
+    count = len(values)
+    return struct.pack(f"<I{count}i" if count & 1 else f"<I{count}i4x", count, *values), 0
+
+
+_shape = lru_cache(maxsize=1024)(_integers)
 
 
 def _text(text: str) -> Part:
     data = text.encode(errors="replace")
-    return _padded(_U32.pack(len(data)) + data + b"\0"), 0
+    return _U32.pack(len(data)) + data + bytes(8 - (len(data) + 4) % 8), 0
 
 
 def _list(parts: Sequence[Part]) -> Part:
-    position = (4 + 4 * len(parts) + 7) & ~7
-    offsets = []
-    for slot, (data, entry) in enumerate(parts, 1):
-        offsets.append(position + entry - 4 * slot)
-        position += len(data)
-    return b"".join([_integers(offsets)[0], *[data for data, _ in parts]]), 0
+    if not parts:
+        return bytes(8), 0
+    ahead = (4 + 4 * len(parts) + 7) & ~7
+    offsets, chunks = [], []
+    for data, entry in parts:
+        ahead -= 4
+        offsets.append(ahead + entry)
+        chunks.append(data)
+        ahead += len(data)
+    return b"".join([_integers(offsets)[0], *chunks]), 0
 
 
 _layouts: dict[tuple[int, ...], tuple[bytes, struct.Struct]] = {}
@@ -74,16 +82,18 @@ def _table(fields: dict[int, int | Part]) -> Part:
             struct.Struct(f"<{len(slots) + 1}i{4 * (~len(slots) & 1)}x"),
         )
     vtable, body = layout
-    words, children = [len(vtable)], []
+    words: list[object] = [len(vtable)]
+    children = []
     ahead = body.size
     for value in fields.values():
         ahead -= 4
-        if isinstance(value, int):
-            words.append(value)
+        if type(value) is tuple:
+            data, entry = value
+            words.append(ahead + entry)
+            children.append(data)
+            ahead += len(data)
         else:
-            words.append(ahead + value[1])
-            children.append(value[0])
-            ahead += len(value[0])
+            words.append(value)
     return b"".join([vtable, body.pack(*words), *children]), len(vtable)
 
 
@@ -138,7 +148,7 @@ class Writer:
 
     def tensor(self, tensor: Tensor, scales: "_ScaleTensors") -> Part:
         fields: dict[int, int | Part] = {
-            0: _integers(tensor.shape),
+            0: _shape(tuple(tensor.shape)),
             1: _TYPE_CODES[tensor.type],
             2: self.buffer(tensor.data),
             3: _text(tensor.name),
@@ -244,6 +254,7 @@ def _quantization(tensor: Tensor, scales: _ScaleTensors) -> Part:
     return _table(fields)
 
 
+@lru_cache(maxsize=1024)
 def _operator_code(name: str, custom_code: str | None, version: int) -> Part:
     code = int(name[8:]) if name.startswith("BUILTIN_") else enum_values("BuiltinOperator")[name]
     fields: dict[int, int | Part] = {0: min(code, 127), 2: version, 3: code}

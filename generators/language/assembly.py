@@ -92,7 +92,8 @@ def _operand(declared: Declared, feeds: Sequence[Feed]) -> SpecOperand:
         omitted = declared.lifetime is Lifetime.INPUT and bool(values) and is_empty
     if values and not omitted:
         told = type.shape if type.nnapi is None else None
-        type = replace(type, shape=_common_shape([each.shape for each in values], told))
+        shape = _common_shape([each.shape for each in values], told)
+        type = type if shape == type.shape else replace(type, shape=shape)
     return SpecOperand(
         declared.name,
         declared.lifetime,
@@ -123,6 +124,8 @@ def _values(declared: Declared, feeds: Sequence[Feed]) -> tuple[Array, ...]:
 def _common_shape(shapes: Sequence[Shape], told: Shape | None) -> Shape:
     """A size is unknown if it differs between invocations, or if the spec says that it is."""
     first = shapes[0]
+    if len(shapes) == 1 and told in (None, first):
+        return first
     if any(len(shape) != len(first) for shape in shapes):
         return (UNKNOWN,) * len(first)
     if told is not None and len(told) == len(first) and UNKNOWN in told:

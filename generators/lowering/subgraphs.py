@@ -67,6 +67,8 @@ class SubgraphLowering:
 
     def stored(self, operand: SpecOperand, values: Array) -> Array:
         """Values as the operand's tensor holds them."""
+        if values.dtype == dtype_of(operand.type.element) and not self._widen:
+            return values
         with np.errstate(over="ignore"):
             rounded = values.astype(dtype_of(operand.type.element), copy=False)
         return rounded.astype(dtype_of(self.element(operand)), copy=False)

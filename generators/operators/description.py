@@ -24,7 +24,12 @@ UNIT_RANGE = {"int8": (1 / 256, -128), "uint8": (1 / 256, 0), "int16": (1 / 3276
 SIGNED_UNIT_RANGE = {"int8": (1 / 128, 0), "uint8": (1 / 128, 128), "int16": (1 / 32768, 0)}
 
 
-class Arithmetic(Enum):
+class _Kind(Enum):
+    # Enum's own is written in Python, and these are looked up for each operand.
+    __hash__ = object.__hash__
+
+
+class Arithmetic(_Kind):
     """How an operator computes, from which its error bound follows."""
 
     EXACT = auto()
@@ -53,7 +58,7 @@ class Arithmetic(Enum):
     """The operators that the table lacks."""
 
 
-class Domain(Enum):
+class Domain(_Kind):
     """The values that are valid for an operand."""
 
     ANY = auto()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -23,14 +23,13 @@ from generators.operators.description import (
 )
 from generators.operators.table import OPERATORS, describe, options_table
 
-_T = TypeVar("_T")
-
 ACTIVATION_RANGES = {"RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
 """The activations that an operator can fuse, and the range to which each clamps."""
 
 _CAN_OVERFLOW = (Arithmetic.SUM, Arithmetic.DOT, Arithmetic.PRODUCT, Arithmetic.ROUNDED, Arithmetic.FUNCTION)
 
 
+@np.errstate(all="ignore")
 def apply_kernel(
     name: str, values: Sequence[Any], /, result_type: str = "float32", **options: Any
 ) -> tuple[Array, ...]:
@@ -44,11 +43,13 @@ def apply_kernel(
     if name in OPERATORS:
         options = dict(options_for(kernel, Operator(name, (), (), complete(options_table(name), options))))
     context = {"result_type": result_type, "site": None, "obtained": None}
-    return _guarded(
-        name, info, arrays, lambda: _activated(info, call(kernel, arrays, options, context), options, arrays)
-    )
+    try:
+        return _activated(info, call(kernel, arrays, options, context), options, arrays)
+    except Exception as error:
+        _explain(error, name, info, arrays)
 
 
+@np.errstate(all="ignore")
 def compute(
     site: Site, values: Values, dtype: Any = np.float64, obtained: Sequence[Array] | None = None
 ) -> tuple[Array, ...]:
@@ -64,24 +65,23 @@ def compute(
     """
     info, site, reals, options = _prepared(site, values, dtype)
     context = {"result_type": site.results[0].type, "site": site, "obtained": obtained}
-
-    def run(operands: Values) -> tuple[Array, ...]:
-        return call(info.required_kernel(), operands, options, context)
-
-    def results() -> tuple[Array, ...]:
-        answers = run(reals)
+    kernel = info.required_kernel()
+    try:
+        answers = call(kernel, reals, options, context)
         if answers and answers[0].dtype.kind == "i" and info.arithmetic in _CAN_OVERFLOW and not info.wraps:
-            _require_no_overflow(answers[0], run(_map_data(info, reals, lambda x: x.astype(np.float64)))[0])
+            rough = call(kernel, _map_data(info, reals, lambda x: x.astype(np.float64)), options, context)
+            _require_no_overflow(answers[0], rough[0])
         answers = _activated(info, answers, options, reals)
         tensors = [*site.results, *state_operands(site).values()]
         if len(answers) != len(tensors) and not info.operands:
             raise TypeError(f"it gave {len(answers)} results, and the operator has {len(tensors)}")
         require(len(answers) == len(tensors), "the number of results is wrong")
-        return tuple(_as_result(info, *each, dtype) for each in zip(answers, tensors, strict=True))
+        return tuple([_as_result(info, *each, dtype) for each in zip(answers, tensors, strict=True)])
+    except Exception as error:
+        _explain(error, site.op.name, info, reals)
 
-    return _guarded(site.op.name, info, reals, results)
 
-
+@np.errstate(all="ignore")
 def compute_magnitudes(site: Site, values: Values, dtype: Any = np.float64) -> tuple[Array, int]:
     """For SUM and DOT operators: each element's sum of absolute terms, and how many terms one has."""
     terms = describe(site.op).terms
@@ -89,14 +89,12 @@ def compute_magnitudes(site: Site, values: Values, dtype: Any = np.float64) -> t
         raise Undefined("the operator adds no terms")
     info, site, reals, options = _prepared(site, values, dtype)
     context = {"result_type": site.results[0].type, "site": site, "obtained": None}
-
-    def magnitudes() -> tuple[Array, int]:
-        sums = call(
-            info.magnitudes or info.required_kernel(), _map_data(info, reals, np.abs), options, context
-        )[0]
+    kernel = info.magnitudes or info.required_kernel()
+    try:
+        sums = call(kernel, _map_data(info, reals, np.abs), options, context)[0]
         return sums, max(int(terms(reals, sums, site)), 1)
-
-    return _guarded(site.op.name, info, reals, magnitudes)
+    except Exception as error:
+        _explain(error, site.op.name, info, reals)
 
 
 def state_operands(site: Site) -> dict[int, Tensor]:
@@ -157,24 +155,19 @@ def _prepared(site: Site, values: Values, dtype: Any) -> tuple[OperatorInfo, Sit
     require(site.results, "it has no result")
     if info.narrow:
         site, values = info.narrow(site, values)
-    return (
-        info,
-        site,
-        _guarded(site.op.name, info, (), lambda: _real_operands(info, site, values, dtype)),
-        options,
-    )
-
-
-def _guarded(name: str, info: OperatorInfo, values: Values, work: Callable[[], _T]) -> _T:
     try:
-        with np.errstate(all="ignore"):
-            return work()
-    except Undefined:
-        raise
+        return info, site, _real_operands(info, site, values, dtype), options
     except Exception as error:
-        if cause := misfit(info, values, error):
-            raise Undefined(cause) from error
-        raise KernelError(f"the NumPy kernel of {name} failed: {type(error).__name__}: {error}") from error
+        _explain(error, site.op.name, info, ())
+
+
+def _explain(error: Exception, name: str, info: OperatorInfo, values: Values) -> NoReturn:
+    """Raise what a kernel's exception means: that there is no answer, or a bug."""
+    if isinstance(error, Undefined):
+        raise error
+    if cause := misfit(info, values, error):
+        raise Undefined(cause) from error
+    raise KernelError(f"the NumPy kernel of {name} failed: {type(error).__name__}: {error}") from error
 
 
 def _activated(
@@ -214,7 +207,8 @@ def _real_operands(info: OperatorInfo, site: Site, values: Values, dtype: Any) -
             reals.append(None)
             continue
         require(not tensor.quantization_details, "an operand's scheme of quantisation is unknown")
-        if value is None and info.operand(position).domain is Domain.STATE:
+        domain = info.operand(position).domain
+        if value is None and domain is Domain.STATE:
             reals.append(np.zeros(tensor.shape, dtype))
             continue
         if value is not None and tensor.is_variable and value.dtype.kind == "f":
@@ -224,7 +218,6 @@ def _real_operands(info: OperatorInfo, site: Site, values: Values, dtype: Any) -
             value = tensor.value if math.prod(tensor.shape) else np.empty(tensor.shape, tensor.dtype)
         if value is None:
             raise Undefined("an operand has no values")
-        domain = info.operand(position).domain
         if value.dtype.kind == "c":
             require(
                 info.arithmetic is Arithmetic.EXACT or tensor.type in info.types or not info.operands,

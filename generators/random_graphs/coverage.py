@@ -1,8 +1,11 @@
 """What a run has tried so far, and how that steers what it tries next."""
 
-from collections.abc import Hashable, Mapping
+import pickle
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain, islice
+from typing import Any
 
 Feature = tuple[Hashable, ...]
 """(builtin, type) for an operator, or (builtin, type, choice, value) for one of the choices made for it."""
@@ -13,9 +16,20 @@ class FeatureCoverage:
     tried: Mapping[Feature, int] = field(default_factory=dict)
     failed: Mapping[Feature, int] = field(default_factory=dict)
     """How often the operator was refused or at fault. Either hides the rest of its graph from the verdict."""
+    _pickled: tuple[bytes, ...] = field(default=(), repr=False)
+    """The features of `tried`, in the order and the lots in which `after` added them."""
 
     def after(self, tried: Mapping[Feature, int], failed: Mapping[Feature, int]) -> "FeatureCoverage":
-        return FeatureCoverage(_added(self.tried, tried), _added(self.failed, failed))
+        both = _added(self.tried, tried)
+        new = list(islice(both, len(self.tried) if self._pickled else 0, None))
+        lots = (*self._pickled, pickle.dumps(new)) if new else self._pickled
+        return FeatureCoverage(both, _added(self.failed, failed), lots)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Each batch is sent thousands of features, of which its process has seen all but the last few."""
+        if not self._pickled:
+            return FeatureCoverage, (self.tried, self.failed)
+        return _restored, (self._pickled, list(self.tried.values()), self.failed)
 
     def priority(self, feature: Feature) -> float:
         """Highest for what is untried. What always gives trouble fades fast, but is never ruled out."""
@@ -27,6 +41,15 @@ class FeatureCoverage:
 
     def never_passed(self, feature: Feature) -> bool:
         return self.failed.get(feature) == self.tried.get(feature, 0)
+
+
+_features_of = lru_cache(maxsize=4096)(pickle.loads)
+
+
+def _restored(
+    lots: tuple[bytes, ...], tried: Sequence[int], failed: Mapping[Feature, int]
+) -> FeatureCoverage:
+    return FeatureCoverage(dict(zip(chain(*map(_features_of, lots)), tried, strict=True)), failed, lots)
 
 
 @lru_cache(maxsize=4096)

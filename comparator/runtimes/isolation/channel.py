@@ -5,6 +5,8 @@ reused, so that the sender never waits for the receiver; at most one such messag
 the largest go through segments of shared memory.
 """
 
+import copyreg
+import io
 import os
 import pickle
 import select
@@ -25,6 +27,7 @@ from comparator.runtimes.isolation.shared_memory import (
     memory_file,
     write_at,
 )
+from generators.graph.elements import Array
 
 _HEADER = struct.Struct("<QII")
 """The size of the pickle, and how many buffers and segments come with it."""
@@ -144,6 +147,17 @@ def _blocking(end: socket.socket) -> socket.socket:
     return end
 
 
+def _reduced(array: Array) -> Any:
+    """NumPy's own way takes twice as long for a small array of plain numbers."""
+    if 0 < array.nbytes < _SMALLEST_SPOOLED_ARRAY and array.dtype.kind in "biufc":
+        return np.ndarray, (array.shape, array.dtype.str, bytearray(array.data))
+    return array.__reduce_ex__(5)
+
+
+class _Pickler(pickle.Pickler):
+    dispatch_table = {**copyreg.dispatch_table, np.ndarray: _reduced}  # noqa: RUF012
+
+
 def _pickled(message: Any) -> tuple[bytes, list[memoryview | SharedBytes]]:
     """The pickle, and the buffers that are left out of it."""
     buffers: list[memoryview | SharedBytes] = []
@@ -158,9 +172,9 @@ def _pickled(message: Any) -> tuple[bytes, list[memoryview | SharedBytes]]:
             return True
         return False
 
-    pickled = pickle.dumps(message, 5, buffer_callback=stays_in_pickle)
+    _Pickler(pickled := io.BytesIO(), 5, buffer_callback=stays_in_pickle).dump(message)
     if sum(map(len, buffers)) >= SMALLEST_SHARED_TOTAL:
         large = [memoryview(each) for each in buffers if len(each) >= SMALLEST_SHARED_ARRAY]
         shared = iter(SegmentWriter().add(large))
         buffers = [next(shared) if len(each) >= SMALLEST_SHARED_ARRAY else each for each in buffers]
-    return pickled, buffers
+    return pickled.getvalue(), buffers

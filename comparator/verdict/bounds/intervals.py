@@ -31,7 +31,7 @@ _SMOOTH = ("TANH", "LOGISTIC")
 
 
 def interval(middle: Array, radius: Array | float = 0.0) -> Array:
-    return np.stack([middle - radius, middle + radius])
+    return np.array([middle - radius, middle + radius])
 
 
 def middle_and_radius(x: Array) -> tuple[Array, Array]:
@@ -39,7 +39,7 @@ def middle_and_radius(x: Array) -> tuple[Array, Array]:
 
 
 def _widened(x: Array, amount: Array | float) -> Array:
-    return np.stack([x[0] - amount, x[1] + amount])
+    return np.array([x[0] - amount, x[1] + amount])
 
 
 def _size(x: Array) -> Array:
@@ -53,8 +53,8 @@ def _weighted(x: Array, weights: Array) -> Array:
 
 def _corners(a: Array, b: Array) -> Array:
     """The product of an interval and another, or a constant."""
-    products = np.stack([a * b, a[::-1] * b])
-    return np.stack([products.min((0, 1)), products.max((0, 1))])
+    products = np.array([a * b, a[::-1] * b])
+    return np.array([products.min((0, 1)), products.max((0, 1))])
 
 
 def _standardized(x: Array, variance_error: Array | float) -> Array:
