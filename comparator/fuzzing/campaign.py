@@ -23,6 +23,8 @@ from generators.random_graphs import FeatureCoverage
 _LARGEST_BATCH = 32
 _LEAST_LAG, _MOST_LAG = 8, 128
 _MOST_ERRORS = 5
+_MOST_WAITING = 4
+"""Failures that wait to be reduced while further batches run."""
 
 
 @dataclass(eq=False)
@@ -50,6 +52,9 @@ class Campaign:
         self._steering = FeatureCoverage()
         self._not_yet_steering: deque[BatchResult] = deque()
         self._taken = 0
+        self._waiting: deque[FailedGraph] = deque()
+        self._reducing: Future[tuple[Reduction, Cause] | None] | None = None
+        """Of the first that waits. They go one at a time, since each finding may explain the next failure."""
 
     @property
     def seconds(self) -> float:
@@ -73,6 +78,7 @@ class Campaign:
             )
         while running:
             yield from self._take(pool, running.popleft().result())
+        yield from self._findings(pool, most_waiting=0)
 
     def _coverage_after(self, batches: int) -> FeatureCoverage:
         """That of exactly the first so many batches."""
@@ -87,10 +93,23 @@ class Campaign:
         self.total.add(outcome)
         if self.total.verdicts[Verdict.ERROR] >= max(_MOST_ERRORS, self.graphs / 2):
             raise RunFailed(Verdict.ERROR, self.total.messages[Verdict.ERROR])
-        for failure in outcome.failures:
-            if not self._is_explained(failure.cause) and (finding := self._reduce(pool, failure)):
-                yield finding
+        self._waiting += outcome.failures
+        yield from self._findings(pool, _MOST_WAITING)
         yield None
+
+    def _findings(self, pool: Executor, most_waiting: int) -> Iterator[FuzzFinding]:
+        while self._waiting:
+            failure = self._waiting[0]
+            if self._reducing or not self._is_explained(failure.cause):
+                self._reducing = self._reducing or pool.submit(
+                    reduce_failure, self.plan, failure.case, failure.result
+                )
+                if len(self._waiting) <= most_waiting and not self._reducing.done():
+                    return
+                reduced, self._reducing = self._reducing.result(), None
+                if finding := self._stored(failure, reduced):
+                    yield finding
+            self._waiting.popleft()
 
     def _is_explained(self, cause: Cause) -> bool:
         for finding in self.findings:
@@ -99,8 +118,7 @@ class Campaign:
                 return True
         return False
 
-    def _reduce(self, pool: Executor, failure: FailedGraph) -> FuzzFinding | None:
-        reduced = pool.submit(reduce_failure, self.plan, failure.case, failure.result).result()
+    def _stored(self, failure: FailedGraph, reduced: tuple[Reduction, Cause] | None) -> FuzzFinding | None:
         if reduced is None:
             self.unconfirmed[failure.cause] += 1
             return None

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from glob import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -124,8 +125,10 @@ class Job:
         message = result.message
         for original, copy in self.copies.items():
             message = message if isinstance(copy, str) else message.replace(str(copy), str(original))
-        repeat = self._command(result.case if is_one_case and has_many_cases(self.target) else None)
-        return replace(result, case=name, message=message, repeat=repeat)
+        start, options = self._command
+        if is_one_case and result.case and has_many_cases(self.target):
+            start += f" --case {shlex.quote(escape(result.case))}"
+        return replace(result, case=name, message=message, repeat=f"{start} {options}")
 
     def _verdict(self, case: Case, progress: StepProgress) -> Result:
         from comparator.verdict import judge
@@ -190,10 +193,11 @@ class Job:
             return with_inputs(case, input_file, raw_files, self.settings.seed)
         return case
 
-    def _command(self, case: str | None) -> str:
+    @cached_property
+    def _command(self) -> tuple[str, str]:
+        """The one that repeats the job: up to its target, and its options."""
         settings = self.settings
         options: list[tuple[str, object]] = [
-            ("case", case and escape(case)),
             ("candidate", self.candidate),
             ("source", self.source),
             *(("pair", each) for each in self.pair),
@@ -211,10 +215,10 @@ class Job:
         is_bare = not self.target.is_absolute() and (not self.target.suffix or str(self.target)[0] == "-")
         words = ["tflite_comparator", "golden", "check"] if self.needs_goldens else ["tflite_comparator"]
         words += [f"./{self.target}" if is_bare else str(self.target)]
-        words += [word for name, value in options if value is not None for word in (f"--{name}", str(value))]
-        words += ["--outputs-only"] * settings.outputs_only
+        rest = [word for name, value in options if value is not None for word in (f"--{name}", str(value))]
+        rest += ["--outputs-only"] * settings.outputs_only
         variables = {"TOLERANCE": settings.tolerance} | {name: os.getenv(name) for name in RUNTIME_VARIABLES}
         prefix = [
             f"{name}={shlex.quote(str(value))} " for name, value in variables.items() if value is not None
         ]
-        return "".join(prefix) + shlex.join(words)
+        return "".join(prefix) + shlex.join(words), shlex.join(rest)

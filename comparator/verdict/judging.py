@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -165,13 +165,12 @@ class Comparison:
     def result(self, name: str) -> Result:
         case, settings, source, candidate = self._case, self._settings, self._source, self._candidate
         against = source.name if source else settings.reference
-        blank = Result(
+        make = partial(
+            Result,
             case.name,
             against,
             name,
             settings.seed,
-            Verdict.ERROR,
-            "",
             notes=list(case.notes),
             subject=subject_of(case.graph),
             subgraphs=subgraph_names(case),
@@ -180,25 +179,25 @@ class Comparison:
         try:
             with np.errstate(all="ignore"), one_thread():
                 if case.must_refuse:
-                    return _refusal(case, candidate, replace(blank, candidate_runs=1))
+                    return make(*_refusal(case, candidate), candidate_runs=1)
                 for each in self._evidence():
                     evidence = evidence.plus(each, self._model.nodes)
                     if not (evidence.decision.verdict.passed or settings.probe_fusion):
                         break
                 conclusion = source.conclude() if source else None
         except RunFailed as failure:
-            return replace(blank, verdict=failure.verdict, message=failure.message)
+            return make(failure.verdict, failure.message)
         except KernelError as error:
-            return replace(blank, message=f"a bug in a NumPy kernel, not in the candidate: {error}")
-        blank = replace(
-            blank,
-            notes=[*case.notes, *self._life.notes, *candidate.notes],
+            return make(Verdict.ERROR, f"a bug in a NumPy kernel, not in the candidate: {error}")
+        make = partial(
+            make,
             delegated=candidate.last_run.delegated,
             device=candidate.last_run.device,
             candidate_runs=candidate.runs,
             dataset=self._batches.dataset,
         )
-        result = result_of(case, evidence, self._model.nodes if self._inspects else None, blank)
+        notes = [*case.notes, *self._life.notes, *candidate.notes]
+        result = result_of(case, evidence, self._model.nodes if self._inspects else None, notes, make)
         result = with_source(result, evidence.source, conclusion) if conclusion else result
         return result if settings.keep_values or not result.invocations else replace(result, invocations=())
 
@@ -208,12 +207,11 @@ def _captured(runs: Iterable[ExposedRun | None]) -> list[ExposedRun]:
     return [each for each in runs if each and each.inspection.mode]
 
 
-def _refusal(case: Case, candidate: Candidate, blank: Result) -> Result:
+def _refusal(case: Case, candidate: Candidate) -> tuple[Verdict, str]:
     try:
         candidate.untouched(case, case.invocations)
     except RunFailed as failure:
         if failure.verdict is not Verdict.UNSUPPORTED:
             raise
-        message = f"the candidate refuses the invalid case, as it should: {failure.message}"
-        return replace(blank, verdict=Verdict.MATCH, message=message)
-    return replace(blank, verdict=Verdict.FAULT, message="the case is invalid, and the candidate runs it")
+        return Verdict.MATCH, f"the candidate refuses the invalid case, as it should: {failure.message}"
+    return Verdict.FAULT, "the case is invalid, and the candidate runs it"

@@ -1,7 +1,7 @@
 """The evidence and its verdict as a Result, from which every report is made."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from comparator.profile import Allowance
@@ -14,14 +14,20 @@ from comparator.verdict.outputs import all_matched
 from generators.case import Case
 
 
-def result_of(case: Case, evidence: Evidence, nodes: Sequence[Node] | None, blank: Result) -> Result:
-    """`nodes` are the operators that were to be checked."""
+def result_of(
+    case: Case,
+    evidence: Evidence,
+    nodes: Sequence[Node] | None,
+    notes: list[str],
+    make: Callable[..., Result],
+) -> Result:
+    """`nodes` are the operators that were to be checked. `make` adds the fields that no evidence gives."""
     deciding, (verdict, message, own_faults) = evidence.deciding, evidence.decision
     if deciding is None:
-        return replace(blank, verdict=verdict, message=message)
+        return make(verdict=verdict, message=message, notes=notes)
     faults = own_faults if deciding.failure else sorted(evidence.faults.values(), key=_running_order)
     named = [fault for fault in faults if fault.nodes]
-    notes, coverage, outputs = [*blank.notes, *evidence.notes], None, deciding.outputs
+    notes, coverage, outputs = [*notes, *evidence.notes], None, deciding.outputs
     if nodes is not None and not deciding.failure:
         checks = _all_checks(nodes, evidence.checks, named)
         coverage = Coverage(**Counter(check.status.value for check in checks))
@@ -40,8 +46,7 @@ def result_of(case: Case, evidence: Evidence, nodes: Sequence[Node] | None, blan
     if not verdict.passed and deciding.sample.name and not deciding.sample.name.startswith("input set 0 "):
         notes.append(f"found on {deciding.sample.name}")
     culprits = [culprit_of(case, fault) for fault in named]
-    return replace(
-        blank,
+    return make(
         verdict=verdict,
         message=message,
         culprit=next(iter(culprits), None),

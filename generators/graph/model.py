@@ -82,6 +82,11 @@ class Quantization:
 
     def dequantize(self, stored: Array, dtype: Any = np.float64) -> Array:
         real = by_block = stored.astype(dtype, order="C")
+        if self.scale.size == 1:
+            if zero := self.zero_point.item():
+                real -= zero
+            real *= self.scale.item()
+            return real
         if self.block_size:
             by_block = real.reshape(
                 [n for pair in zip(self.scale.shape, self._block, strict=True) for n in pair]
