@@ -149,7 +149,8 @@ def _blocking(end: socket.socket) -> socket.socket:
 
 def _reduced(array: Array) -> Any:
     """NumPy's own way takes twice as long for a small array of plain numbers."""
-    if 0 < array.nbytes < _SMALLEST_SPOOLED_ARRAY and array.dtype.kind in "biufc":
+    is_plain = array.dtype.isbuiltin == 1 and array.dtype.kind in "biufc"
+    if is_plain and 0 < array.nbytes < _SMALLEST_SPOOLED_ARRAY:
         return np.ndarray, (array.shape, array.dtype.str, bytearray(array.data))
     return array.__reduce_ex__(5)
 
