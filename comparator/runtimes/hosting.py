@@ -91,7 +91,7 @@ class Host:
             for number, (signature, inputs) in enumerate(task.calls, 1):
                 given = runtime.run(inputs) if signature is None else runtime.run_signature(signature, inputs)
                 is_last = task is tasks[-1] and number == len(task.calls)
-                outputs.append(_to_send(_arrays(given), writer, is_last))
+                outputs.append(_to_send(_arrays(given), writer, len(task.calls), is_last))
                 del given
             answers.append(
                 Reply(outputs, getattr(runtime, "delegated", None), getattr(runtime, "device", None))
@@ -132,9 +132,9 @@ def _arrays(outputs: Any) -> list[Array]:
     return [np.asarray(output, order="C") for output in outputs]
 
 
-def _to_send(outputs: list[Array], writer: SegmentWriter, is_last: bool) -> list[Any]:
+def _to_send(outputs: list[Array], writer: SegmentWriter, calls: int, is_last: bool) -> list[Any]:
     """A later run could overwrite the outputs of all but the last."""
-    if sum(each.nbytes for each in outputs) >= SMALLEST_SHARED_TOTAL:
+    if calls * sum(each.nbytes for each in outputs) >= SMALLEST_SHARED_TOTAL:
         return writer.copies(outputs)
     return outputs if is_last else [each.copy() for each in outputs]
 

@@ -86,7 +86,7 @@ class Checker:
         """It asks nothing of the reference, whose worker serves one thread."""
         if node.shares_state or node.is_random:
             return None
-        if worst := screen(node, frames, self.precision):
+        if worst := screen(node, frames, self.precision, self.model.is_large):
             return Measured([worst])
         expectations = self._exact.expectations(node, frames, self.precision)
         measured = self.against(node, frames, expectations, waives=False) if expectations else None
@@ -97,7 +97,7 @@ class Checker:
         frames = frames_of(node, trace)
         if node.info.distribution:
             return _measure_draws(node, frames)
-        if worst := screen(node, frames, self.precision):
+        if worst := screen(node, frames, self.precision, self.model.is_large):
             return Measured([worst])
         if (expectations := self.expectations(node, trace)) is None:
             return None

@@ -1,6 +1,6 @@
 """The user's own model, loaded once: it gets new inputs after old ones, other sizes, and the first inputs again."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -39,6 +39,8 @@ class Life:
         self._case, self._candidate, self._reference = case, candidate, reference
         self._model, self._settings = reference.model, reference.settings
         self.notes: list[str] = []
+        self._steps: dict[Invocation, list[Array]] = {}
+        """The outputs of the steps that were run to draw the latest set, which need not run again."""
 
     def given_runs(self, sample: Sample, starts_reference: bool) -> Iterator[ModelRun]:
         if starts_reference and not self._case.graph.is_stateful:
@@ -79,11 +81,12 @@ class Life:
 
         def step(invocation: Invocation) -> Sequence[Array]:
             try:
-                return self._run(Sample("", [invocation]))[0]
+                [self._steps[invocation]] = self._run(Sample("", [invocation]))
+                return self._steps[invocation]
             except SampleFailed as failed:
                 if failed.failure.verdict is not Verdict.UNSUPPORTED:
                     raise
-                # The sequence runs again as a whole, and is refused there.
+                # It runs again with the rest of the set, and is refused there.
                 return ()
 
         graph, seed = self._case.graph, self._settings.seed
@@ -121,11 +124,14 @@ class Life:
     def _runs_of(self, sample: Sample) -> Iterator[ModelRun]:
         for invocations in self._episodes(sample.invocations):
             episode = sample._replace(invocations=invocations)
-            yield ModelRun(episode, self._run(episode))
+            known, self._steps = self._steps, {}
+            rest = iter(self._run(episode, skipped=known))
+            yield ModelRun(episode, [known[each] if each in known else next(rest) for each in invocations])
 
-    def _run(self, sample: Sample, reloaded: bool = False) -> Outputs:
+    def _run(self, sample: Sample, reloaded: bool = False, skipped: Container[Invocation] = ()) -> Outputs:
+        invocations = [each for each in sample.invocations if each not in skipped]
         try:
-            return self._candidate.untouched(self._case, sample.invocations, reloaded)
+            return self._candidate.untouched(self._case, invocations, reloaded)
         except RunFailed as failure:
             raise SampleFailed(sample, failure) from None
 

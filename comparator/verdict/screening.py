@@ -14,7 +14,7 @@ from comparator.verdict.nodes import Node
 from comparator.verdict.oracle.operators import bounded_results, exact_dtype, expect
 from comparator.verdict.trace import Trace
 from generators.graph.elements import Array
-from generators.operators import Undefined, compute
+from generators.operators import Domain, Undefined, compute
 from generators.operators.description import Piece
 from generators.operators.pieces import PIECE, by_element
 
@@ -27,16 +27,20 @@ _MOST_DOUBTFUL = 1 / 128
 """The share of elements beyond that bound which get their real one, each on its own."""
 
 
-def screen(node: Node, frames: Trace, precision: str) -> Measurement | None:
-    """The measurement of the worst piece, if all are plainly right."""
+def screen(node: Node, frames: Trace, precision: str, is_of_large_model: bool = False) -> Measurement | None:
+    """The measurement of the worst piece, if all are plainly right. Small results are left to the full check,
+    but for the floats of a large model, which has thousands.
+    """
     if node.info.pieces is None or len(node.results) > 1 or is_hybrid(node.site):
         return None
+    takes_small = is_of_large_model and node.results[0].type == "float32"
     worst = None
-    for frame in frames:
+    for frame in (takes_small and len(frames) > 1 and _as_one_batch(node, frames)) or frames:
         inputs, obtained = node.inputs(frame.values), frame.values.get(node.op.outputs[0])
         if inputs is None or obtained is None or not obtained.size:
             return None
-        if worst is None and max(each.size for each in (obtained, *inputs) if each is not None) < PIECE // 2:
+        largest = max(each.size for each in (obtained, *inputs) if each is not None)
+        if worst is None and largest < PIECE // 2 and not takes_small:
             return None
         for piece in node.info.pieces(node.site, inputs, obtained) or [Piece(node.site, inputs, obtained)]:
             if (
@@ -45,6 +49,30 @@ def screen(node: Node, frames: Trace, precision: str) -> Measurement | None:
                 return None
             worst = found if worst is None or found.share > worst.share else worst
     return worst
+
+
+def _as_one_batch(node: Node, frames: Trace) -> Trace | None:
+    """A language model's steps, joined along the first axis, so that its weights are read once for all."""
+    first, *others = (frame.values for frame in frames)
+    if (result := first.get(node.op.outputs[0])) is None or result.ndim < 2:
+        return None
+    varying = {
+        index: node.info.operand(place) for place, index in enumerate(node.op.inputs) if index in first
+    }
+    if any(operand.domain in (Domain.WEIGHTS, Domain.BIAS) for operand in varying.values()):
+        return None
+    joined = {}
+    for index in (*varying, node.op.outputs[0]):
+        own = first[index]
+        if (own.ndim, own.shape[:1]) != (result.ndim, result.shape[:1]) or own.size > PIECE:
+            return None
+        if any(
+            index not in each or (each[index].shape, each[index].dtype) != (own.shape, own.dtype)
+            for each in others
+        ):
+            return None
+        joined[index] = np.concatenate([own, *(each[index] for each in others)])
+    return [frames[0]._replace(values=joined)]
 
 
 def _exactly(node: Node, piece: Piece, precision: str) -> Measurement | None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NoReturn
 
 import numpy as np
@@ -21,6 +22,7 @@ from generators.operators.description import (
     Values,
     require,
 )
+from generators.operators.pieces import PIECE
 from generators.operators.table import OPERATORS, describe, options_table
 
 ACTIVATION_RANGES = {"RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
@@ -272,7 +274,22 @@ def _bias_quantization(info: OperatorInfo, site: Site, bias: Tensor) -> Quantiza
     return Quantization(scale, np.zeros(scale.size, np.int64))
 
 
+@cache
+def _every_float16(dtype: Any) -> Array:
+    return np.arange(2**16, dtype=np.uint16).view(np.float16).astype(dtype)
+
+
+def _looked_up(halves: Array, dtype: Any) -> Array:
+    """NumPy takes three times as long to convert float16 values."""
+    bits, wide = halves.reshape(-1).view(np.uint16), np.empty(halves.size, dtype)
+    for part in (slice(start, start + PIECE) for start in range(0, bits.size, PIECE)):
+        _every_float16(dtype).take(bits[part], out=wide[part], mode="wrap")
+    return wide.reshape(halves.shape)
+
+
 def _widened(value: Array, dtype: Any) -> Array:
+    if value.size >= PIECE and value.dtype == np.float16:
+        return _looked_up(value, dtype)
     return value.astype(np.promote_types(value.dtype, dtype) if value.itemsize > 2 else dtype, copy=False)
 
 

@@ -36,7 +36,8 @@ _PLACE = struct.Struct("<qQQ")
 _SPOOL = -1
 _LARGEST_IN_SOCKET = 2**13
 _SMALLEST_SPOOLED_ARRAY = 2**11
-_LARGEST_KEPT_SPOOL = 2**25
+_MOST_KEPT = 2**25
+"""Bytes of the spool, and of segments, that wait for the next message."""
 _DESCRIPTORS_AT_ONCE = 128
 _LONGEST_POLL = 2**31 - 1
 
@@ -45,6 +46,8 @@ class Channel:
     def __init__(self, link: int, spool: int) -> None:
         self.link = link
         self.spool = spool
+        self._segments: list[Segment] = []
+        """Those of earlier messages, which are filled again."""
 
     @staticmethod
     def pair() -> tuple["Channel", "Channel"]:
@@ -59,6 +62,8 @@ class Channel:
 
     def send(self, message: Any) -> None:
         pickled, buffers = _pickled(message)
+        if sum(map(len, buffers)) >= SMALLEST_SHARED_TOTAL:
+            buffers = self._shared(buffers)
         segments: dict[Segment, int] = {}
         places = [
             _PLACE.pack(segments.setdefault(each.segment, len(segments)), each.offset, each.size)
@@ -78,6 +83,12 @@ class Channel:
         os.write(self.link, _HEADER.pack(len(pickled), len(buffers), len(segments)) + body)
         if segments:
             self._send_descriptors([segment.descriptor for segment in segments])
+
+    def _shared(self, buffers: Sequence[memoryview | SharedBytes]) -> list[memoryview | SharedBytes]:
+        writer = SegmentWriter(self._segments)
+        large = iter(writer.add([memoryview(each) for each in buffers if len(each) >= SMALLEST_SHARED_ARRAY]))
+        self._segments = writer.segments if sum(each.size for each in writer.segments) <= _MOST_KEPT else []
+        return [next(large) if len(each) >= SMALLEST_SHARED_ARRAY else each for each in buffers]
 
     def wait(self, seconds: float) -> bool:
         """Whether a message came in time, or the other end closed."""
@@ -99,7 +110,7 @@ class Channel:
                 spooled += size
             else:
                 buffers.append(segments[segment][offset : offset + size])
-        if spooled > _LARGEST_KEPT_SPOOL:
+        if spooled > _MOST_KEPT:
             os.ftruncate(self.spool, 0)
         return pickle.loads(body, buffers=buffers)
 
@@ -174,8 +185,4 @@ def _pickled(message: Any) -> tuple[bytes, list[memoryview | SharedBytes]]:
         return False
 
     _Pickler(pickled := io.BytesIO(), 5, buffer_callback=stays_in_pickle).dump(message)
-    if sum(map(len, buffers)) >= SMALLEST_SHARED_TOTAL:
-        large = [memoryview(each) for each in buffers if len(each) >= SMALLEST_SHARED_ARRAY]
-        shared = iter(SegmentWriter().add(large))
-        buffers = [next(shared) if len(each) >= SMALLEST_SHARED_ARRAY else each for each in buffers]
     return pickled.getvalue(), buffers
