@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 
 from comparator.result import DatasetSummary, Verdict
 from comparator.runtimes.runner import RunFailed
-from comparator.verdict.dataset import survey
 from comparator.verdict.evidence import ModelRun, Sample, Source
 from comparator.verdict.life import Life
 from comparator.verdict.outputs import OutputChecker
@@ -50,6 +49,8 @@ class Batches:
     def _runs(self) -> Iterable[ModelRun]:
         case, source, outputs = self._case, self._source, self._outputs
         if self._samples is not None:
+            from comparator.verdict.dataset import survey
+
             runs = self._compared(self._streamed(self._samples))
             count = 1 if outputs.model.is_large else outputs.settings.runs
             chosen, self.dataset = survey(case.graph, runs, outputs.right_outputs, outputs.fails, count)

@@ -5,7 +5,7 @@ import subprocess
 from contextlib import suppress
 
 # `read` returns when it is told to, or when its owner dies and the pipe closes.
-_SCRIPT = 'read _; kill -s KILL -- "-${1:-$$}"; [ -z "$2" ] || command -p rm -rf -- "$2" || command -p rm -rf -- "$2"'
+_SCRIPT = 'read _; kill -s KILL -- "-${1:-$$}"; [ ! -e "$2" ] || command -p rm -rf -- "$2" || command -p rm -rf -- "$2"'
 
 
 class Reaper:

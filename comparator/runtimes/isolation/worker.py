@@ -95,10 +95,16 @@ class Worker:
         if not self.alive:
             return 0
         self.alive = False
-        os.kill(self._process.pid, signal.SIGKILL)
+        self.kill()
+        # It is mostly empty, and the reaper would have to start a program.
+        with suppress(OSError):
+            self.folder.rmdir()
         self._reaper.clean_up()
         self._close_descriptors()
         return self._process.wait()
+
+    def kill(self) -> None:
+        os.kill(self._process.pid, signal.SIGKILL)
 
     def __del__(self) -> None:
         self.close()
@@ -142,7 +148,11 @@ class Worker:
 
 @atexit.register
 def close_workers() -> None:
-    for worker in list(_live):
+    workers = [worker for worker in _live if worker.alive]
+    # Each takes milliseconds to die, which they can do side by side.
+    for worker in workers:
+        worker.kill()
+    for worker in workers:
         worker.close()
 
 
