@@ -4,7 +4,6 @@ import importlib
 import os
 import pickle
 import runpy
-import traceback
 from collections.abc import Callable, Iterable
 from functools import cache, wraps
 from pathlib import Path
@@ -84,6 +83,8 @@ def load_kernels(sources: Iterable[str | os.PathLike[str]]) -> None:
         try:
             runpy.run_path(source) if is_file else importlib.import_module(source)
         except Exception as error:
+            import traceback
+
             lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == source]
             where = f"{source}:{lines[-1]}" if lines else source
             raise InputError(f"{where}: cannot load its kernels: {type(error).__name__}: {error}") from None
