@@ -125,8 +125,11 @@ class Life:
         for invocations in self._episodes(sample.invocations):
             episode = sample._replace(invocations=invocations)
             known, self._steps = self._steps, {}
-            rest = iter(self._run(episode, skipped=known))
-            yield ModelRun(episode, [known[each] if each in known else next(rest) for each in invocations])
+            outputs = self._run(episode, skipped=known)
+            if known:
+                rest = iter(outputs)
+                outputs = [known[each] if each in known else next(rest) for each in invocations]
+            yield ModelRun(episode, outputs)
 
     def _run(self, sample: Sample, reloaded: bool = False, skipped: Container[Invocation] = ()) -> Outputs:
         invocations = [each for each in sample.invocations if each not in skipped]

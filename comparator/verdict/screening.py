@@ -3,6 +3,8 @@
 Whatever it does not pass gets the full check, so it can only save time.
 """
 
+import math
+
 import numpy as np
 
 from comparator.tensors.diff import identical
@@ -14,7 +16,7 @@ from comparator.verdict.nodes import Node
 from comparator.verdict.oracle.operators import bounded_results, exact_dtype, expect
 from comparator.verdict.trace import Trace
 from generators.graph.elements import Array
-from generators.operators import Domain, Undefined, compute
+from generators.operators import Arithmetic, Domain, Undefined, compute
 from generators.operators.description import Piece
 from generators.operators.pieces import PIECE, by_element
 
@@ -88,6 +90,9 @@ def _in_float32(node: Node, piece: Piece, precision: str, worst: Measurement | N
     try:
         [right] = compute(site, values, np.float32)
     except Undefined:
+        return None
+    if node.info.arithmetic is Arithmetic.DOT and not math.isfinite(np.vdot(right, right)):
+        # A partial sum may have overflowed where the whole does not.
         return None
     if identical(right, obtained):
         if worst:

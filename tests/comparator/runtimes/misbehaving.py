@@ -43,6 +43,14 @@ class Scripted:
         return [np.array([os.getpid(), self.loads])]
 
 
+class KeepsInputs(Scripted):
+    kept = ()
+
+    def run(self, inputs):
+        self.kept = [*self.kept, *inputs]
+        return self.kept
+
+
 class DiesOnFourthRun(Scripted):
     runs = 0
 

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -272,12 +273,45 @@ def test_large_outputs_outlive_later_runs_and_the_worker():
     np.testing.assert_array_equal(run.outputs, [[3 * x, 3 * x], [-2 * x, -3 * x]])
 
 
+def files():
+    lines = Path("/proc/self/maps").read_text().splitlines()
+    return {line.split()[4] for line in lines if "memfd:tensors" in line}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_an_early_run_takes_no_memory_and_no_time_until_it_is_finished():
+    gc.collect()
+    runtime, graph, x = Runner("litert-opt"), large_model(2), np.ones(2**21, np.float32)
+    earlier = runtime.run(graph, [Invocation((x,))], 60).outputs[0]
+    before = files()
+    runtime.start(graph, [Invocation((-x,))], 1, is_early=True)
+    time.sleep(1.1)
+    assert not runtime.has_finished()
+    np.testing.assert_array_equal(earlier, [2 * x, 3 * x])
+    del earlier
+    later = runtime.finish().outputs[0]
+    assert files() == before
+    np.testing.assert_array_equal(later, [-2 * x, -3 * x])
+
+
+@pytest.mark.parametrize(("action", "verdict"), [(SEGFAULT, Verdict.CRASH), (HANG, Verdict.TIMEOUT)])
+def test_an_early_run_fails_as_any_other(doubling, action, verdict):
+    runtime = runner(SCRIPTED)
+    runtime.start(doubling, asking(action), 0.5 if action == HANG else 60, is_early=True)
+    with pytest.raises(RunFailed) as raised:
+        runtime.finish()
+    assert raised.value.verdict is verdict
+
+
+def test_large_inputs_that_a_runtime_keeps_are_not_overwritten(doubling):
+    runtime, x = Runner(f"{MISBEHAVING}:KeepsInputs"), np.arange(2**21, dtype=np.float32)
+    for factor in (1, 2, 3):
+        kept = runtime.run(doubling, [Invocation((factor * x,))], 60).outputs[0]
+    np.testing.assert_array_equal(kept, [x, 2 * x, 3 * x])
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_the_memory_of_dropped_outputs_is_filled_again_and_that_of_kept_ones_is_not():
-    def files():
-        lines = Path("/proc/self/maps").read_text().splitlines()
-        return {line.split()[4] for line in lines if "memfd:tensors" in line}
-
     gc.collect()
     runtime, graph, x, others = Runner("litert-opt"), large_model(2), np.ones(2**21, np.float32), files()
     kept, dropped = runtime.run(graph, [Invocation((x,))], 60).outputs[0]

@@ -8,6 +8,7 @@ from comparator.reports.text import render
 from comparator.result import Coverage
 from comparator.settings import Settings
 from comparator.verdict import judge, nodes, with_goldens
+from comparator.verdict.candidate import LiveCandidate
 from generators.builder import GraphBuilder
 from generators.case import Case, Invocation
 from generators.operators import OPERATORS
@@ -172,6 +173,19 @@ def test_a_language_model_runs_as_it_is_used(verdict_on):
     result = verdict_on(tiny_llama(), "xnnpack")
     assert result.verdict.passed and not result.coverage.unchecked
     assert any("chosen tokens are the right ones" in note for note in result.notes)
+
+
+def test_a_language_models_steps_run_once_each(verdict_on, monkeypatch):
+    steps, untouched = [], LiveCandidate.untouched
+
+    def recorded(candidate, case, invocations, reloaded=False):
+        steps.extend(invocations)
+        return untouched(candidate, case, invocations, reloaded)
+
+    monkeypatch.setattr(LiveCandidate, "untouched", recorded)
+    assert verdict_on(tiny_llama(), "xnnpack", runs=2).verdict.passed
+    # The first set runs again after the other.
+    assert steps[-4:] == steps[:4] and len(set(steps)) == len(steps) - 4 == 9
 
 
 @pytest.mark.parametrize(

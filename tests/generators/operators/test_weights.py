@@ -151,3 +151,13 @@ def test_an_unknown_quant_spec_has_no_answer(more):
     graph = with_quant_spec(**{"spec": "int2_fp32_int4_e8m0_drq", "act_dilation": 0.0, **more})
     with pytest.raises(Undefined, match="quant_spec"):
         answer(graph, np.ones((3, 96), np.float32))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_every_float16_weight_is_widened_exactly(dtype):
+    halves = np.arange(3 * 2**16 - 2).astype(np.uint16).view(np.float16).reshape(2, -1).T
+    builder = GraphBuilder()
+    graph = builder.build([builder.apply("DEQUANTIZE", [builder.constant(halves)], type="float32")])
+    [wide] = compute(Site.of(graph.main, graph.main.operators[0]), [halves], dtype)
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(wide, halves.astype(dtype), strict=True)

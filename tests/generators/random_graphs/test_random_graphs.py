@@ -1,3 +1,4 @@
+import pickle
 from collections import Counter
 
 import numpy as np
@@ -89,3 +90,18 @@ def test_graphs_stay_small_while_the_candidate_refuses_most_operators():
     tried = dict.fromkeys(list(TARGETS)[::4], 1)
     sizes = [len(random_case(1, index, FeatureCoverage(tried, tried)).features) for index in range(20)]
     assert max(sizes) == 1
+
+
+COUNTS = st.dictionaries(st.tuples(st.sampled_from("abc"), st.integers(0, 3)), st.integers(1, 9))
+
+
+@settings(max_examples=50, derandomize=True)
+@given(COUNTS, st.lists(st.tuples(COUNTS, COUNTS), max_size=4))
+def test_coverage_reaches_another_process_whole(start, batches):
+    coverage, tried, failed = FeatureCoverage(start), Counter(start), Counter()
+    for batch in batches:
+        coverage = pickle.loads(pickle.dumps(coverage)).after(*batch)
+        tried.update(batch[0])
+        failed.update(batch[1])
+    sent = pickle.loads(pickle.dumps(coverage))
+    assert (sent.tried, sent.failed) == (tried, failed)
