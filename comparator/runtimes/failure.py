@@ -19,6 +19,10 @@ class LinkDown(RunFailed):
     """The device could not be reached, which says nothing about the model."""
 
 
+class RefusedLater(RunFailed):
+    """A refusal of an invocation that is not the first of its run."""
+
+
 def adapter_limit(what: str) -> RunFailed:
     return RunFailed(Verdict.UNSUPPORTED, f"{what} (a limit of the adapter, not of the runtime)")
 

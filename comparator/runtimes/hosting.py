@@ -11,8 +11,8 @@ import numpy as np
 
 from comparator.result import Verdict
 from comparator.runtimes.contract import Idling, Model, Traits, Unloading
-from comparator.runtimes.failure import RunFailed
-from comparator.runtimes.isolation.serving import Early
+from comparator.runtimes.failure import RefusedLater, RunFailed
+from comparator.runtimes.isolation.serving import Early, reason_for
 from comparator.runtimes.isolation.shared_memory import SMALLEST_SHARED_TOTAL, Segment, SegmentWriter
 from comparator.runtimes.pages import keep_freed_memory
 from generators.errors import InputError
@@ -84,12 +84,13 @@ class Host:
                 self._first.idle()
 
     def _run(self, tasks: Sequence[Task], timeout: float, wait: Callable[[], object]) -> list[Reply]:
-        answers, writer, self._segments = [], SegmentWriter(self._segments, wait), []
+        answers: list[Reply] = []
+        writer, self._segments = SegmentWriter(self._segments, wait), []
         for task in tasks:
             runtime = self._runtime_for(task, timeout)
-            outputs = []
+            outputs: list[list[Array]] = []
             for number, (signature, inputs) in enumerate(task.calls, 1):
-                given = runtime.run(inputs) if signature is None else runtime.run_signature(signature, inputs)
+                given = _invoked(runtime, signature, inputs, is_first=not (answers or outputs))
                 is_last = task is tasks[-1] and number == len(task.calls)
                 outputs.append(_to_send(_arrays(given), writer, len(task.calls), is_last))
                 del given
@@ -124,6 +125,15 @@ class Host:
         else:
             runtime.load(model)
         return runtime
+
+
+def _invoked(runtime: Any, signature: str | None, inputs: Sequence[Array], is_first: bool) -> Any:
+    try:
+        return runtime.run(inputs) if signature is None else runtime.run_signature(signature, inputs)
+    except (NotImplementedError, RunFailed) as refusal:
+        if is_first or getattr(refusal, "verdict", Verdict.UNSUPPORTED) is not Verdict.UNSUPPORTED:
+            raise
+        raise RefusedLater(Verdict.UNSUPPORTED, reason_for(refusal)) from None
 
 
 def _arrays(outputs: Any) -> list[Array]:

@@ -27,7 +27,9 @@ class Batches:
         source: Source | None,
         samples: Iterable[Sample] | None,
         progress: Progress,
+        repeats: bool,
     ) -> None:
+        self._repeats = repeats
         self._case, self._life, self._outputs = case, life, outputs
         self._source, self._samples, self._progress = source, samples, progress
         self.dataset: DatasetSummary | None = None
@@ -56,9 +58,8 @@ class Batches:
             chosen, self.dataset = survey(case.graph, runs, outputs.right_outputs, outputs.fails, count)
             return chosen
         if case.invocations:
-            return self._compared(
-                self._life.given_runs(Sample("", case.invocations), outputs.needs_reference)
-            )
+            sample = Sample("", case.invocations)
+            return self._compared(self._life.given_runs(sample, outputs.needs_reference, self._repeats))
         if case.is_circle:
             raise RunFailed(
                 Verdict.NO_REFERENCE, "the reference cannot run a .circle model that has no goldens"

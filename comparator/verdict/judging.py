@@ -73,13 +73,14 @@ class Comparison:
         self._candidate, self._settings = candidate, settings
         self._source, self._progress = source, progress
         self._inspects = not (settings.outputs_only or settings.is_flat or case.is_circle)
+        self._probes = self._inspects and settings.probe_fusion
         self._model = model = FlatModel(case.graph, ignored_outputs(case.graph, case.invocations))
         self.is_large = model.is_large
         exposes = (settings.keep_values or not model.is_large) if self._inspects else needs_audit(model)
         self._reference = Reference(model, settings, exposes)
         self._outputs = OutputChecker(case, self._reference, self._inspects)
         self._life = Life(case, candidate, self._reference)
-        self._batches = Batches(case, self._life, self._outputs, source, samples, progress)
+        self._batches = Batches(case, self._life, self._outputs, source, samples, progress, self._probes)
 
     def _evidence(self) -> Iterator[SampleEvidence]:
         turn = 0
@@ -96,8 +97,7 @@ class Comparison:
             yield SampleEvidence(failed.sample, failure)
 
     def _evidence_of(self, batch: Sequence[ModelRun], first_turn: int) -> Iterator[SampleEvidence]:
-        probes = self._inspects and self._settings.probe_fusion
-
+        probes = self._probes
         if self._inspects and self._outputs.needs_reference and not self._model.is_large:
             self._reference.enqueue(run.sample.invocations for run in batch)
 

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
+from typing import NamedTuple
 
 from comparator.result import Verdict
+from comparator.runtimes.failure import RefusedLater
 from comparator.runtimes.runner import RunFailed, WorkerDied
 from comparator.tensors.diff import identical
 from comparator.verdict.candidate import Candidate
@@ -19,6 +21,8 @@ from generators.inputs import draw_generation
 from generators.inputs.kinds import KINDS
 
 _MOST_REPEATS = 64
+_TINY_BYTES = 2**20
+"""A smaller model runs in less time than it takes to ask a worker."""
 _TWO_ANSWERS = "the candidate is not deterministic: it gives two answers to one input"
 _STALE = "the candidate's answer depends on its earlier runs: a newly loaded model gives another"
 _FIXED_SHAPES = (
@@ -34,6 +38,12 @@ class SampleFailed(Exception):
         self.sample, self.failure, self.advice = sample, failure, advice
 
 
+class _Repeat(NamedTuple):
+    other: Sample
+    outputs: Outputs | RunFailed
+    """For the other inputs, and then for the first again."""
+
+
 class Life:
     def __init__(self, case: Case, candidate: Candidate, reference: Reference) -> None:
         self._case, self._candidate, self._reference = case, candidate, reference
@@ -41,11 +51,17 @@ class Life:
         self.notes: list[str] = []
         self._steps: dict[Invocation, list[Array]] = {}
         """The outputs of the steps that were run to draw the latest set, which need not run again."""
+        self._repeat: _Repeat | None = None
+        """It ran in one request with the only set."""
 
-    def given_runs(self, sample: Sample, starts_reference: bool) -> Iterator[ModelRun]:
+    def given_runs(
+        self, sample: Sample, starts_reference: bool, is_repeated: bool = False
+    ) -> Iterator[ModelRun]:
+        """With `is_repeated`, it is the only set, and `repeated` is asked for next."""
         if starts_reference and not self._case.graph.is_stateful:
             self._reference.start(sample.invocations)
-        for run in self._runs_of(sample):
+        at_once = is_repeated and self._repeats_after_others and sum(self._model.sizes) < _TINY_BYTES
+        for run in (at_once and self._run_and_repeat(sample)) or self._runs_of(sample):
             is_users = not sample.name and sample.invocations[0].expected is None
             if is_users and (weak := weakness(self._case.graph, run.sample.invocations, run.outputs)):
                 self.notes.append(_proves_little(weak))
@@ -156,18 +172,38 @@ class Life:
         # New objects, as the reference knows a sequence by its first invocation.
         return [[replace(e) for e in (o if traits.keeps_state else o[:1])] for o in own]
 
+    @property
+    def _repeats_after_others(self) -> bool:
+        return not self._case.graph.is_stateful and self._candidate.traits.keeps_state
+
+    def _other_then(self, first: Sample, before: Sequence[Invocation] = ()) -> _Repeat:
+        other = Sample(first.name, other_inputs(self._case.graph, first.invocations))
+        invocations = [*before, *other.invocations, *first.invocations]
+        try:
+            return _Repeat(other, self._candidate.untouched(self._case, invocations))
+        except RunFailed as failure:
+            return _Repeat(other, failure)
+
+    def _run_and_repeat(self, sample: Sample) -> list[ModelRun]:
+        """Empty if the set must run on its own, to show whose failure it was."""
+        other, outputs = self._repeat = self._other_then(sample, before=sample.invocations)
+        if not isinstance(outputs, RunFailed):
+            self._repeat = _Repeat(other, outputs[len(sample.invocations) :])
+            return [ModelRun(sample, outputs[: len(sample.invocations)])]
+        if outputs.verdict in (Verdict.CRASH, Verdict.TIMEOUT) or isinstance(outputs, RefusedLater):
+            return []
+        raise SampleFailed(sample, outputs)
+
     def repeated(self, runs: Sequence[ModelRun]) -> Fault | None:
         """Run the first inputs again, after others."""
         first = runs[0]
-        if len(runs) > 1 or not self._candidate.traits.keeps_state or self._case.graph.is_stateful:
+        if len(runs) > 1 or not self._repeats_after_others:
             return self._second_answer(first, _TWO_ANSWERS)
-        other = Sample(first.sample.name, other_inputs(self._case.graph, first.sample.invocations))
-        try:
-            outputs = self._candidate.untouched(self._case, [*other.invocations, *first.sample.invocations])
-        except RunFailed as failure:
+        other, outputs = self._repeat or self._other_then(first.sample)
+        if isinstance(outputs, RunFailed):
             # These inputs are our own, and may be invalid.
-            if failure.verdict is not Verdict.UNSUPPORTED and not self._why_invalid(other, first.sample):
-                raise SampleFailed(other, failure) from None
+            if outputs.verdict is not Verdict.UNSUPPORTED and not self._why_invalid(other, first.sample):
+                raise SampleFailed(other, outputs)
             # The model is then loaded anew, so that the next run is a first one again.
             return self._second_answer(first, _TWO_ANSWERS) or self._second_answer(first, _TWO_ANSWERS)
         between, again = outputs[: len(first.outputs)], outputs[len(first.outputs) :]

@@ -10,6 +10,7 @@ from comparator.runtimes.runner import RunFailed
 from comparator.settings import Settings
 from comparator.tensors.diff import TensorReport, identical, incomparable, report_tensor
 from comparator.tensors.rules import DEFAULT, Rule, Tolerance, nnapi, rule_for
+from comparator.verdict.bounds.measuring import is_plainly_finite
 from comparator.verdict.drift import (
     OutputPair,
     accumulated,
@@ -89,7 +90,9 @@ def all_matched(reports: Sequence[TensorReport]) -> bool:
 
 
 def _is_finite(values: Array | None) -> bool:
-    return values is None or values.dtype.kind in "iubO" or bool(np.isfinite(values).all())
+    if values is None or values.dtype.kind in "iubO":
+        return True
+    return (values.dtype == np.float32 and is_plainly_finite(values)) or bool(np.isfinite(values).all())
 
 
 def first_not_finite(model: FlatModel, untouched: Trace, trace: Trace) -> Node | None:

@@ -3,15 +3,13 @@
 Whatever it does not pass gets the full check, so it can only save time.
 """
 
-import math
-
 import numpy as np
 
 from comparator.tensors.diff import identical
 from comparator.verdict.bounds.bias import may_be_biased
 from comparator.verdict.bounds.hybrid import is_hybrid
 from comparator.verdict.bounds.hybrid_layers import dot_share
-from comparator.verdict.bounds.measuring import Expectation, Measurement, measure
+from comparator.verdict.bounds.measuring import Expectation, Measurement, is_plainly_finite, measure
 from comparator.verdict.nodes import Node
 from comparator.verdict.oracle.operators import bounded_results, exact_dtype, expect
 from comparator.verdict.trace import Trace
@@ -91,7 +89,7 @@ def _in_float32(node: Node, piece: Piece, precision: str, worst: Measurement | N
         [right] = compute(site, values, np.float32)
     except Undefined:
         return None
-    if node.info.arithmetic is Arithmetic.DOT and not math.isfinite(np.vdot(right, right)):
+    if node.info.arithmetic is Arithmetic.DOT and not is_plainly_finite(right):
         # A partial sum may have overflowed where the whole does not.
         return None
     if identical(right, obtained):

@@ -83,11 +83,15 @@ def _attempt(function: Callable[[Any], Any], argument: Any) -> Any:
     except RunFailed as error:
         return error
     except NotImplementedError as error:
-        return RunFailed(Verdict.UNSUPPORTED, with_stderr(str(error), printed()) or "no reason given")
+        return RunFailed(Verdict.UNSUPPORTED, reason_for(error))
     except MemoryError:
         return RunFailed(Verdict.UNSUPPORTED, "out of memory")
     except Exception as error:
         return RunFailed(Verdict.CRASH, with_stderr(f"raised {described(error)}", printed()))
+
+
+def reason_for(refusal: Exception) -> str:
+    return with_stderr(str(refusal), printed()) or "no reason given"
 
 
 def described(error: BaseException) -> str:

@@ -65,10 +65,18 @@ def round_to_steps(x: Array, steps: Array) -> tuple[Array, Array]:
     """
     if not steps.any():
         return x, np.zeros_like(x)
-    counted = x.astype(np.float64)
-    counted /= np.where(steps > 0, steps, np.inf).astype(np.float64)
+    divisors = np.where(steps > 0, steps, np.inf)
+    counted = np.divide(x, divisors, order="C")
     nearest = np.rint(counted)
     counted -= nearest
-    is_tie = (counted >= 0.5 - TIE_WIDTH) | (counted <= TIE_WIDTH - 0.5)
-    nearest[is_tie] += np.copysign(0.5, counted[is_tie])
-    return nearest.astype(x.dtype) * steps, np.where(is_tie, steps / 2, x.dtype.type(0))
+    # The few that come near a tie are counted again, exactly.
+    near = np.unravel_index(np.flatnonzero(np.abs(counted, out=counted) >= 0.5 - 2 * TIE_WIDTH), x.shape)
+    own_steps = np.broadcast_to(divisors, x.shape)[near]
+    exact = np.divide(x[near], own_steps, dtype=np.float64)
+    middle = np.floor(exact) + 0.5
+    is_tie = np.abs(exact - middle) <= TIE_WIDTH
+    nearest[near] = np.where(is_tie, middle, np.rint(exact))
+    nearest *= steps
+    slack = np.zeros(x.shape, x.dtype)
+    slack[near] = is_tie * (own_steps / 2)
+    return nearest, slack

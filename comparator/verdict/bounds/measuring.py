@@ -17,7 +17,7 @@ def is_plain(tensor: Tensor) -> bool:
     return not (tensor.quantization or is_real(tensor))
 
 
-def _is_finite(values: Array) -> bool:
+def is_plainly_finite(values: Array) -> bool:
     """False also for some values that are only huge. It takes half the time of an exact answer."""
     return math.isfinite(np.vdot(values, values))
 
@@ -51,7 +51,7 @@ class Expectation:
         errors = np.asarray(np.subtract(obtained, self.value, dtype=self.value.dtype))
         if errors.dtype.kind == "c":
             errors = np.asarray(np.abs(errors))
-        if self.tensor.quantization or _is_finite(errors):
+        if self.tensor.quantization or is_plainly_finite(errors):
             return errors
         alike = (obtained == self.stored()) | (np.isnan(obtained) & np.isnan(self.value))
         return np.where(np.isfinite(errors), errors, np.where(alike, 0, math.inf))

@@ -1,12 +1,14 @@
 """Candidates that are each wrong in one way, or honest in an unusual one."""
 
 import os
+import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from comparator.runtimes.contract import Traits
+from comparator.runtimes.failure import adapter_limit
 from generators.builder import GraphBuilder
 from generators.graph.model import Quantization
 from generators.operators import exact_results, stored_results
@@ -151,6 +153,25 @@ class AbortsEveryFourthRun(Healthy):
 
 class AbortsEverySeventhRun(AbortsEveryFourthRun):
     period, runs = 7, 0
+
+
+class FailsInOneRun(Healthy):
+    """FAILS says how, in which run after a load, and which file tells that it has."""
+
+    def load(self, model):
+        super().load(model)
+        self.runs = 0
+
+    def run(self, inputs):
+        self.runs += 1
+        how, run, marker = os.environ["FAILS"].split(" ", 2)
+        if self.runs == int(run) and not os.path.exists(marker):
+            Path(marker).touch()
+            {"abort": os.abort, "hang": lambda: time.sleep(60)}.get(how, int)()
+            raise {"raise": KeyError("scale"), "limit": adapter_limit("too large")}.get(
+                how, NotImplementedError
+            )
+        return super().run(inputs)
 
 
 class FailsOnce(Healthy):

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from comparator.runtimes.runner import runner
 from comparator.verdict.bounds.hybrid import UNKNOWN_SCHEME, hybrid_expectation, is_hybrid
+from comparator.verdict.bounds.hybrid_schemes import TIE_WIDTH, round_to_steps
 from generators.builder import GraphBuilder
 from generators.case import Invocation
 from generators.graph.model import Quantization
@@ -330,3 +331,14 @@ def test_what_has_no_hybrid_answer():
     assert layer.expect(x, None) is None
     assert not is_hybrid(layer.site._replace(operands=[replace(source, type="int8"), weights, bias]))
     assert not is_hybrid(layer.site._replace(operands=[source, replace(weights, quantization=None), bias]))
+
+
+@settings(max_examples=100, derandomize=True)
+@given(st.integers(-255, 254), st.floats(-3, 3), st.floats(2.0**-20, 2.0**10, width=32))
+def test_only_an_input_next_to_a_tie_may_go_either_way(whole, widths, step):
+    x = np.float32([[(whole + 0.5 + widths * TIE_WIDTH) * step, 0]])
+    count = x.item(0) / step
+    is_tie = abs(count - whole - 0.5) <= TIE_WIDTH
+    rounded, slack = round_to_steps(x, np.float32([[step]]))
+    assert rounded.tolist() == [[np.float32((whole + 0.5 if is_tie else round(count)) * step), 0]]
+    assert slack.tolist() == [[is_tie * step / 2, 0]]

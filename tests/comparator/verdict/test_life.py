@@ -86,3 +86,28 @@ def test_each_model_is_loaded_once(verdict_on, candidate, most):
     result = verdict_on(chain(["SIN", "NEG"] * 32), candidate)
     assert (result.verdict, result.coverage.exact) == ("match", 64)
     assert own.loads - before <= most
+
+
+def test_a_tiny_case_gets_its_three_runs_in_one_request(verdict_on):
+    assert verdict_on(chain(["SIN"], (1, 8)), "xnnpack", [np.ones((1, 8), np.float32)]).candidate_runs == 1
+
+
+@pytest.mark.parametrize("failing_run", [1, 2, 3])
+@pytest.mark.parametrize(
+    ("failure", "verdict"), [("abort", "crash"), ("raise", "crash"), ("hang", "timeout")]
+)
+def test_a_failure_in_any_of_the_three_counts_though_it_never_comes_back(
+    verdict_on, monkeypatch, tmp_path, failing_run, failure, verdict
+):
+    monkeypatch.setenv("FAILS", f"{failure} {failing_run} {tmp_path / 'failed'}")
+    timeout = 1 if failure == "hang" else 60
+    assert verdict_on(small_cnn(), faulty.FailsInOneRun, IMAGE, timeout=timeout).verdict == verdict
+
+
+@pytest.mark.parametrize("failure", ["refuse", "limit"])
+@pytest.mark.parametrize(("failing_run", "verdict"), [(1, "unsupported"), (2, "match")])
+def test_only_a_refusal_of_the_given_inputs_makes_a_case_unsupported(
+    verdict_on, monkeypatch, tmp_path, failure, failing_run, verdict
+):
+    monkeypatch.setenv("FAILS", f"{failure} {failing_run} {tmp_path / 'failed'}")
+    assert verdict_on(small_cnn(), faulty.FailsInOneRun, IMAGE).verdict == verdict
