@@ -3,6 +3,8 @@
 Whatever it does not pass gets the full check, so it can only save time.
 """
 
+import math
+
 import numpy as np
 
 from comparator.tensors.diff import identical
@@ -31,16 +33,15 @@ def screen(node: Node, frames: Trace, precision: str, is_of_large_model: bool = 
     """The measurement of the worst piece, if all are plainly right. Small results are left to the full check,
     but for the floats of a large model, which has thousands.
     """
-    if node.info.pieces is None or len(node.results) > 1 or is_hybrid(node.site):
+    if node.info.pieces is None or len(node.results) > 1:
         return None
     takes_small = is_of_large_model and node.results[0].type == "float32"
+    if not (takes_small or _is_large(node, frames)) or is_hybrid(node.site):
+        return None
     worst = None
     for frame in (takes_small and len(frames) > 1 and _as_one_batch(node, frames)) or frames:
         inputs, obtained = node.inputs(frame.values), frame.values.get(node.op.outputs[0])
         if inputs is None or obtained is None or not obtained.size:
-            return None
-        largest = max(each.size for each in (obtained, *inputs) if each is not None)
-        if worst is None and largest < PIECE // 2 and not takes_small:
             return None
         for piece in node.info.pieces(node.site, inputs, obtained) or [Piece(node.site, inputs, obtained)]:
             if (
@@ -49,6 +50,17 @@ def screen(node: Node, frames: Trace, precision: str, is_of_large_model: bool = 
                 return None
             worst = found if worst is None or found.share > worst.share else worst
     return worst
+
+
+def _is_large(node: Node, frames: Trace) -> bool:
+    known, tensors = frames[0].values if frames else {}, node.home.tensors
+    for index in node.op.outputs + node.op.inputs:
+        if (
+            index >= 0
+            and (known[index].size if index in known else math.prod(tensors[index].shape)) >= PIECE // 2
+        ):
+            return True
+    return False
 
 
 def _as_one_batch(node: Node, frames: Trace) -> Trace | None:
