@@ -1,5 +1,6 @@
 """The user's own model, loaded once: it gets new inputs after old ones, other sizes, and the first inputs again."""
 
+import time
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -61,7 +62,7 @@ class Life:
         if starts_reference and not self._case.graph.is_stateful:
             self._reference.start(sample.invocations)
         at_once = is_repeated and self._repeats_after_others and sum(self._model.sizes) < _TINY_BYTES
-        for run in (at_once and self._run_and_repeat(sample)) or self._runs_of(sample):
+        for run in [self._run_and_repeat(sample)] if at_once else self._runs_of(sample):
             is_users = not sample.name and sample.invocations[0].expected is None
             if is_users and (weak := weakness(self._case.graph, run.sample.invocations, run.outputs)):
                 self.notes.append(_proves_little(weak))
@@ -184,15 +185,20 @@ class Life:
         except RunFailed as failure:
             return _Repeat(other, failure)
 
-    def _run_and_repeat(self, sample: Sample) -> list[ModelRun]:
-        """Empty if the set must run on its own, to show whose failure it was."""
+    def _run_and_repeat(self, sample: Sample) -> ModelRun:
         other, outputs = self._repeat = self._other_then(sample, before=sample.invocations)
         if not isinstance(outputs, RunFailed):
             self._repeat = _Repeat(other, outputs[len(sample.invocations) :])
-            return [ModelRun(sample, outputs[: len(sample.invocations)])]
-        if outputs.verdict in (Verdict.CRASH, Verdict.TIMEOUT) or isinstance(outputs, RefusedLater):
-            return []
-        raise SampleFailed(sample, outputs)
+            return ModelRun(sample, outputs[: len(sample.invocations)])
+        if not (outputs.verdict in (Verdict.CRASH, Verdict.TIMEOUT) or isinstance(outputs, RefusedLater)):
+            raise SampleFailed(sample, outputs)
+        # On its own, the set shows whose failure that was.
+        began = time.monotonic()
+        run = ModelRun(sample, self._run(sample))
+        if outputs.verdict is Verdict.TIMEOUT and time.monotonic() - began > self._settings.timeout / 4:
+            # It did not hang, but is too slow for three runs.
+            self._repeat = None
+        return run
 
     def repeated(self, runs: Sequence[ModelRun]) -> Fault | None:
         """Run the first inputs again, after others."""

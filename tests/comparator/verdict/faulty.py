@@ -155,6 +155,12 @@ class AbortsEverySeventhRun(AbortsEveryFourthRun):
     period, runs = 7, 0
 
 
+class TakesASecond(Healthy):
+    def run(self, inputs):
+        time.sleep(1)
+        return super().run(inputs)
+
+
 class FailsInOneRun(Healthy):
     """FAILS says how, in which run after a load, and which file tells that it has."""
 

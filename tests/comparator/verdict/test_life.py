@@ -111,3 +111,8 @@ def test_only_a_refusal_of_the_given_inputs_makes_a_case_unsupported(
 ):
     monkeypatch.setenv("FAILS", f"{failure} {failing_run} {tmp_path / 'failed'}")
     assert verdict_on(small_cnn(), faulty.FailsInOneRun, IMAGE).verdict == verdict
+
+
+def test_a_runtime_that_is_too_slow_for_three_runs_in_one_request_has_not_hung(verdict_on):
+    inputs = [np.ones((1, 8), np.float32)]
+    assert verdict_on(chain(["SIN"], (1, 8)), faulty.TakesASecond, inputs, timeout=2.95).verdict == "match"
