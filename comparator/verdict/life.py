@@ -1,6 +1,5 @@
 """The user's own model, loaded once: it gets new inputs after old ones, other sizes, and the first inputs again."""
 
-import time
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -177,11 +176,13 @@ class Life:
     def _repeats_after_others(self) -> bool:
         return not self._case.graph.is_stateful and self._candidate.traits.keeps_state
 
-    def _other_then(self, first: Sample, before: Sequence[Invocation] = ()) -> _Repeat:
+    def _other_then(
+        self, first: Sample, before: Sequence[Invocation] = (), reloaded: bool = False
+    ) -> _Repeat:
         other = Sample(first.name, other_inputs(self._case.graph, first.invocations))
         invocations = [*before, *other.invocations, *first.invocations]
         try:
-            return _Repeat(other, self._candidate.untouched(self._case, invocations))
+            return _Repeat(other, self._candidate.untouched(self._case, invocations, reloaded))
         except RunFailed as failure:
             return _Repeat(other, failure)
 
@@ -193,11 +194,11 @@ class Life:
         if not (outputs.verdict in (Verdict.CRASH, Verdict.TIMEOUT) or isinstance(outputs, RefusedLater)):
             raise SampleFailed(sample, outputs)
         # On its own, the set shows whose failure that was.
-        began = time.monotonic()
         run = ModelRun(sample, self._run(sample))
-        if outputs.verdict is Verdict.TIMEOUT and time.monotonic() - began > self._settings.timeout / 4:
-            # It did not hang, but is too slow for three runs.
-            self._repeat = None
+        if outputs.verdict is Verdict.TIMEOUT:
+            again = self._other_then(sample, sample.invocations, reloaded=True)
+            # If that was no chance hang, three runs may just take too long for one request.
+            self._repeat = None if isinstance(again.outputs, RunFailed) else self._repeat
         return run
 
     def repeated(self, runs: Sequence[ModelRun]) -> Fault | None:
