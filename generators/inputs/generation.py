@@ -155,7 +155,7 @@ def _updated(cache: Array, output: Array | None) -> Array:
     """The cache that a run gave. What is unusable in it is left out: it would only hide the next step's faults."""
     if output is None or (output.shape, output.dtype) != (cache.shape, cache.dtype):
         return cache
-    return np.where(np.isfinite(output), output, cache)
+    return output if (usable := np.isfinite(output)).all() else np.where(usable, output, cache)
 
 
 def _greedy(logits: Array) -> Array | None:
