@@ -89,6 +89,7 @@ class Comparison:
             for batch in self._batches:
                 yield from self._evidence_of(batch, turn)
                 turn += len(batch)
+                del batch  # Its memory serves the next.
         except SampleFailed as failed:
             from comparator.verdict.locate.failures import explain_failure
 
