@@ -26,7 +26,7 @@ def run_here(
 
     def loaded() -> Iterator[Loaded]:
         for done, job in enumerate(jobs, 1):
-            for case in _ahead(job.load()) if job.candidate not in down else ():
+            for case in _cases_of(job) if job.candidate not in down else ():
                 yield job, case
                 if job.candidate in down:
                     break
@@ -55,9 +55,11 @@ def run_here(
         yield from stops
 
 
-def _ahead(cases: Iterator[Case | Result]) -> Iterator[Case | Result]:
-    """Taking turns, building and judging push each other's code out of the processor's cache."""
-    while several := list(islice(cases, _BUILT_AT_ONCE)):
+def _cases_of(job: Job) -> Iterator[Case | Result]:
+    """Several are built at once: taking turns, building and judging push each other out of the processor's cache."""
+    # An error that ends the run must come after the results before it.
+    cases, count = job.load(), _BUILT_AT_ONCE if job.keep_going else 1
+    while several := list(islice(cases, count)):
         yield from several
 
 

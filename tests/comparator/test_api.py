@@ -121,6 +121,16 @@ def test_a_model_that_nothing_can_run_is_a_mistake_in_the_spec(tmp_path):
     assert "s.mod.py: the model is invalid" in misfit.message
 
 
+def test_the_results_before_a_mistake_come_before_its_error(tmp_path):
+    (tmp_path / "s.mod.py").write_text(
+        SPEC + 'Example(model=Model().Builtin("ADD", Input("x", x)).To(Output("y", x)), name="mistake")'
+    )
+    results = compare_many("s.mod.py", keep_going=False)
+    assert [next(results).verdict for _ in range(2)] == ["match", "fault"]
+    with pytest.raises(InputError, match="ADD"):
+        next(results)
+
+
 def test_a_profile_reaches_the_processes_of_a_pool_and_the_repeated_command(tmp_path):
     (tmp_path / "npu.toml").write_text('[[allow]]\noperator = "ABS"\nprecision = "fp16"\n')
     write_model(chain(["NEG"]), "neg.tflite")
