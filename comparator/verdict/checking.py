@@ -3,9 +3,9 @@
 import math
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import islice, starmap
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ from comparator.verdict.evidence import NO_ANSWER, Distance, Fault, OperatorChec
 from comparator.verdict.nodes import Node
 from comparator.verdict.oracle.known_faults import known_fault
 from comparator.verdict.oracle.operators import ExactKernels, Expectations, expect_like
-from comparator.verdict.oracle.reference import Reference
+from comparator.verdict.oracle.reference import Reference, Results
 from comparator.verdict.patterns import pattern_of
 from comparator.verdict.screening import screen
 from comparator.verdict.trace import Trace, frames_of
@@ -124,13 +124,7 @@ class Checker:
     ) -> Measured:
         """`spreads` are what the hidden tensors of a fused group add to each bound."""
         measurements, waivers, share = [], [], 0.0
-        theirs: list[list[dict[int, Array]] | None] = []
-
-        def reference(number: int, index: int) -> Array | None:
-            if not theirs:
-                theirs.append(self._reference_results(node, trace))
-            return theirs[0][number].get(index) if theirs[0] else None
-
+        theirs = None
         for number, (frame, expected) in enumerate(zip(frames_of(node, trace), expectations, strict=True)):
             for index in (i for i in node.activations if i in expected and i in frame.values):
                 spread = spreads[number].get(index, 0.0) if spreads else 0.0
@@ -141,7 +135,8 @@ class Checker:
                 )
                 found = measure(index, expectation, frame.values[index])
                 if waives and found.wrong is not None and (inputs := node.inputs(frame.values)) is not None:
-                    own = partial(reference, number, index)
+                    theirs = theirs or cache(partial(self._reference_results, node, trace))
+                    own = partial(_result_at, theirs, number, index)
                     excess = Excess(
                         node, inputs, found, precision or self.precision, self.allowances(node), own, spread
                     )
@@ -224,6 +219,10 @@ class Checker:
             if expectations and self.against(node, trace, expectations, precision).is_right:
                 return precision
         return None
+
+
+def _result_at(results: Callable[[], Results | None], frame: int, index: int) -> Array | None:
+    return known[frame].get(index) if (known := results()) else None
 
 
 def _measure_draws(node: Node, frames: Trace) -> Measured | None:

@@ -36,7 +36,7 @@ def screen(node: Node, frames: Trace, precision: str, is_of_large_model: bool = 
     if node.info.pieces is None or len(node.results) > 1:
         return None
     takes_small = is_of_large_model and node.results[0].type == "float32"
-    if not (takes_small or _is_large(node, frames)) or is_hybrid(node.site):
+    if not (takes_small or _has_large_tensor(node, frames)) or is_hybrid(node.site):
         return None
     worst = None
     for frame in (takes_small and len(frames) > 1 and _as_one_batch(node, frames)) or frames:
@@ -52,7 +52,7 @@ def screen(node: Node, frames: Trace, precision: str, is_of_large_model: bool = 
     return worst
 
 
-def _is_large(node: Node, frames: Trace) -> bool:
+def _has_large_tensor(node: Node, frames: Trace) -> bool:
     known, tensors = frames[0].values if frames else {}, node.home.tensors
     for index in node.op.outputs + node.op.inputs:
         if (

@@ -43,8 +43,7 @@ def _vector(count: int, items: bytes) -> Part:
 
 
 def _integers(values: Sequence[int]) -> Part:
-    count = len(values)
-    return struct.pack(f"<I{count}i" if count & 1 else f"<I{count}i4x", count, *values), 0
+    return _padded(struct.pack(f"<I{len(values)}i", len(values), *values)), 0
 
 
 _shape = lru_cache(maxsize=1024)(_integers)
@@ -52,12 +51,10 @@ _shape = lru_cache(maxsize=1024)(_integers)
 
 def _text(text: str) -> Part:
     data = text.encode(errors="replace")
-    return _U32.pack(len(data)) + data + bytes(8 - (len(data) + 4) % 8), 0
+    return _padded(_U32.pack(len(data)) + data + b"\0"), 0
 
 
 def _list(parts: Sequence[Part]) -> Part:
-    if not parts:
-        return bytes(8), 0
     ahead = (4 + 4 * len(parts) + 7) & ~7
     offsets, chunks = [], []
     for data, entry in parts:

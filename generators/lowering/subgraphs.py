@@ -65,12 +65,10 @@ class SubgraphLowering:
         element = operand.type.element
         return "float32" if self._widen and element == "float16" else element
 
+    @np.errstate(over="ignore")
     def stored(self, operand: SpecOperand, values: Array) -> Array:
         """Values as the operand's tensor holds them."""
-        if values.dtype == dtype_of(operand.type.element) and not self._widen:
-            return values
-        with np.errstate(over="ignore"):
-            rounded = values.astype(dtype_of(operand.type.element), copy=False)
+        rounded = values.astype(dtype_of(operand.type.element), copy=False)
         return rounded.astype(dtype_of(self.element(operand)), copy=False)
 
     def describe(self, operand: SpecOperand) -> Tensor:

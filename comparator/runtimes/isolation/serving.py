@@ -12,6 +12,7 @@ from comparator.result import Verdict
 from comparator.runtimes.failure import RunFailed
 from comparator.runtimes.isolation.channel import Channel
 from comparator.runtimes.isolation.printed import clear_printed, printed, with_stderr
+from comparator.runtimes.isolation.shared_memory import no_wait
 from generators.errors import InputError
 
 NO_TELEMETRY = {"OPENVINO_TELEMETRY_OPTOUT": "1", "ORT_DISABLE_TELEMETRY": "1"}
@@ -35,7 +36,7 @@ class Early(NamedTuple):
     """A request whose answer is not wanted yet. The service is given it with `wait`, which returns once it is."""
 
     request: Any
-    wait: Callable[[], object] = bool
+    wait: Callable[[], object] = no_wait
 
 
 def serve(*descriptors: int) -> NoReturn:

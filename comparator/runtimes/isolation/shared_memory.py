@@ -82,13 +82,17 @@ class SharedArray:
         return np.ndarray, (self._shape, self._dtype, pickle.PickleBuffer(self._data))
 
 
+def no_wait() -> None:
+    pass
+
+
 class SegmentWriter:
     """Fills the segments of one message: those of `earlier` messages that are free, or else new ones.
 
     `wait` is called before the first is chosen, for a receiver that is still busy with them.
     """
 
-    def __init__(self, earlier: Sequence[Segment] = (), wait: Callable[[], object] = bool) -> None:
+    def __init__(self, earlier: Sequence[Segment] = (), wait: Callable[[], object] = no_wait) -> None:
         self._earlier, self._wait = earlier, wait
         self._used: list[Segment] = []
 
